@@ -1,0 +1,111 @@
+// Package nodeapi is the calls between cache nodes and the invalidator, both ends of each.
+//
+// A node reports to the invalidator and gets its cluster's hot set in reply. That report is also
+// how the invalidator learns where to send load and evict calls.
+package nodeapi
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/thermocline/thermocline/internal/lake"
+)
+
+const (
+	reportPath = "/v1/nodes/report"
+	loadPath   = "/v1/cache/load"
+	evictPath  = "/v1/cache/evict"
+)
+
+// Report is what a node says of itself.
+type Report struct {
+	// Node names the node, and stays the same over restarts.
+	Node string `json:"node"`
+	// Boot is new at every start. A new one has the node's hot set loaded again.
+	Boot    string `json:"boot"`
+	Cluster string `json:"cluster"`
+	// URL is where the node takes load and evict calls.
+	URL string `json:"url"`
+	// AdmitsAll is set when the node also holds untagged locations, and so needs every eviction.
+	AdmitsAll     bool  `json:"admits_all"`
+	CapacityBytes int64 `json:"capacity_bytes"`
+	UsedBytes     int64 `json:"used_bytes"`
+	// HotSetVersion is the version that the node holds; empty for none.
+	HotSetVersion string `json:"hot_set_version"`
+}
+
+// HotSet lists the locations that are tagged for a cluster.
+type HotSet struct {
+	// Version is opaque and never empty. When it equals the reported one, Locations is left out.
+	Version   string        `json:"version"`
+	Locations []HotLocation `json:"locations,omitempty"`
+}
+
+// HotLocation admits every file under a location.
+type HotLocation struct {
+	Location lake.Location `json:"location"`
+}
+
+// Loaded counts the files under a location, all of which were read into the cache.
+type Loaded struct {
+	Files int64 `json:"files"`
+	Bytes int64 `json:"bytes"`
+}
+
+// Controller is the invalidator as a node sees it.
+type Controller interface {
+	Report(ctx context.Context, report Report) (HotSet, error)
+}
+
+// Node is a cache node as the invalidator sees it. Both calls are idempotent, return when the work
+// is done, and succeed with nothing done for a location outside the node's origins.
+type Node interface {
+	Load(ctx context.Context, location lake.Location) (Loaded, error)
+	Evict(ctx context.Context, location lake.Location) error
+}
+
+type locationRequest struct {
+	Location lake.Location `json:"location"`
+}
+
+// HandleController serves the controller's calls on mux.
+func HandleController(mux *http.ServeMux, controller Controller) {
+	handle(mux, reportPath, controller.Report)
+}
+
+// HandleNode serves the node's calls on mux.
+func HandleNode(mux *http.ServeMux, node Node) {
+	handle(mux, loadPath, func(ctx context.Context, request locationRequest) (Loaded, error) {
+		location, err := lake.ParseLocation(string(request.Location))
+		if err != nil {
+			return Loaded{}, Invalid(err)
+		}
+		return node.Load(ctx, location)
+	})
+	handle(mux, evictPath, func(ctx context.Context, request locationRequest) (struct{}, error) {
+		location, err := lake.ParseLocation(string(request.Location))
+		if err != nil {
+			return struct{}{}, Invalid(err)
+		}
+		return struct{}{}, node.Evict(ctx, location)
+	})
+}
+
+// Client is the Controller or the Node at an admin URL. Deadlines come from the context.
+type Client struct{ URL string }
+
+// Report implements Controller.
+func (c Client) Report(ctx context.Context, report Report) (HotSet, error) {
+	return call[HotSet](ctx, c.URL, reportPath, report)
+}
+
+// Load implements Node.
+func (c Client) Load(ctx context.Context, location lake.Location) (Loaded, error) {
+	return call[Loaded](ctx, c.URL, loadPath, locationRequest{location})
+}
+
+// Evict implements Node.
+func (c Client) Evict(ctx context.Context, location lake.Location) error {
+	_, err := call[struct{}](ctx, c.URL, evictPath, locationRequest{location})
+	return err
+}
