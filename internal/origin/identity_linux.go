@@ -1,0 +1,12 @@
+package origin
+
+import (
+	"io/fs"
+	"syscall"
+	"time"
+)
+
+func fileIdentity(info fs.FileInfo) (inode uint64, changed time.Time) {
+	stat := info.Sys().(*syscall.Stat_t)
+	return stat.Ino, time.Unix(stat.Ctim.Unix())
+}
