@@ -26,7 +26,7 @@ func Query(t testing.TB, sql string, session ...string) [][]any {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(t.Context()), queryTimeout)
 	defer cancel()
-	rows, err := query(ctx, Setting(t, "TRINO"), sql, session)
+	rows, err := Execute(ctx, Setting(t, "TRINO"), sql, session...)
 	if err != nil {
 		t.Fatalf("trino: %v\nin: %s", err, sql)
 	}
@@ -41,7 +41,8 @@ type page struct {
 	Error   *struct{ ErrorName, Message string }
 }
 
-func query(ctx context.Context, server, sql string, session []string) ([][]any, error) {
+// Execute is Query for a caller that wants the error. Server is Trino's URL.
+func Execute(ctx context.Context, server, sql string, session ...string) ([][]any, error) {
 	header := http.Header{"X-Trino-User": {"lab"}, "X-Trino-Catalog": {"hive"}, "X-Trino-Schema": {"lab"}}
 	for _, property := range session {
 		name, value, _ := strings.Cut(property, "=")
@@ -79,7 +80,7 @@ func fetchPage(ctx context.Context, method, address, body string, header http.He
 	if err != nil {
 		return page{}, err
 	}
-	defer response.Body.Close()
+	defer func() { _ = response.Body.Close() }()
 	text, err := io.ReadAll(response.Body)
 	if err != nil {
 		return page{}, err

@@ -1,0 +1,53 @@
+# shellcheck shell=bash disable=SC2034 # The other files read these.
+# The lab's versions, folders, ports and credentials.
+
+JDK_VERSION=17.0.18
+TRINO_VERSION=434
+MINIO_VERSION=2025.01.20.14.49.07
+KAFKA_VERSION=4.1.1
+HIVE_VERSION=2.3.9
+HADOOP_VERSION=3.3.6
+MYSQL_VERSION=8.4
+
+ROOT=${SOURCE%/e2e/lab}
+STATE=$ROOT/.lab
+CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/thermocline/lab
+
+# Below Linux's ephemeral range, so that no client socket takes one by chance.
+PORT_BASE=${LAB_PORT_BASE:-18400}
+TRINO_PORT=$((PORT_BASE + 0))
+MINIO_PORT=$((PORT_BASE + 1))
+MARIADB_PORT=$((PORT_BASE + 2))
+METASTORE_PORT=$((PORT_BASE + 3))
+KAFKA_PORT=$((PORT_BASE + 4))
+KAFKA_CONTROLLER_PORT=$((PORT_BASE + 5))
+HDFS_PORT=$((PORT_BASE + 6))
+RELAY_PORT=$((PORT_BASE + 7))
+CACHE_PORT=$((PORT_BASE + 8))
+
+SQL_USER=thermocline
+SQL_PASSWORD=thermocline
+S3_KEY=thermocline
+S3_SECRET=thermocline-lab
+S3_REGION=us-east-1
+S3_AUDIT_LOG=$STATE/s3-audit.jsonl
+KAFKA_TOPIC=trino-events
+MAX_EVENT_BYTES=$((32 << 20))
+
+print_env() {
+  cat <<EOF
+STORE=mysql://$SQL_USER:$SQL_PASSWORD@127.0.0.1:$MARIADB_PORT/thermocline
+METASTORE=thrift://127.0.0.1:$METASTORE_PORT
+TRINO=http://127.0.0.1:$TRINO_PORT
+S3_ENDPOINT=http://127.0.0.1:$MINIO_PORT
+AWS_ACCESS_KEY_ID=$S3_KEY
+AWS_SECRET_ACCESS_KEY=$S3_SECRET
+AWS_REGION=$S3_REGION
+AWS_EC2_METADATA_DISABLED=true
+KAFKA=127.0.0.1:$KAFKA_PORT
+KAFKA_TOPIC=$KAFKA_TOPIC
+HDFS=hdfs://127.0.0.1:$HDFS_PORT
+CACHE_LISTEN=127.0.0.1:$CACHE_PORT
+S3_AUDIT_LOG=$S3_AUDIT_LOG
+EOF
+}

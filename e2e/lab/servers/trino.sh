@@ -1,0 +1,69 @@
+# shellcheck shell=bash
+# Trino, with the catalogs tpch, hive and cached.
+
+TRINO=$CACHE/trino-$TRINO_VERSION
+
+ports() { echo "$TRINO_PORT"; }
+
+fetch() {
+  install_once "$TRINO" from_conda --no-deps "trino-server=$TRINO_VERSION"
+  fetch_jdk
+}
+
+start() {
+  local home=$TRINO/opt/trino-server plugin
+  mkdir -p etc/catalog plugin
+  # Each further plugin would lengthen the start.
+  for plugin in hive tpch http-event-listener; do ln -sfn "$home/plugin/$plugin" "plugin/$plugin"; done
+  cat >etc/config.properties <<EOF
+node.environment=lab
+node.id=lab
+node.bind-ip=127.0.0.1
+node.internal-address=127.0.0.1
+http-server.http.port=$TRINO_PORT
+http-server.log.enabled=false
+discovery.uri=http://127.0.0.1:$TRINO_PORT
+plugin.dir=$PWD/plugin
+EOF
+  cat >etc/event-listener.properties <<EOF
+event-listener.name=http
+http-event-listener.connect-ingest-uri=http://127.0.0.1:$RELAY_PORT/events
+http-event-listener.log-completed=true
+http-event-listener.connect-retry-count=20
+http-event-listener.connect-retry-delay=1s
+http-event-listener.connect-max-delay=10s
+EOF
+  echo connector.name=tpch >etc/catalog/tpch.properties
+  hive_catalog "$MINIO_PORT" >etc/catalog/hive.properties
+  hive_catalog "$CACHE_PORT" >etc/catalog/cached.properties
+  # Trino's launcher would need Python, only to build this line.
+  launch "${JAVA[@]}" -Xmx2g -XX:+UseG1GC -XX:ReservedCodeCacheSize=256m -Djdk.attach.allowAttachSelf=true \
+    -Dconfig=etc/config.properties -cp "$home/lib/*" io.trino.server.TrinoServer
+}
+
+# hive_catalog PORT prints a catalog that finds S3 at PORT. It remembers no
+# listing and no metadata, so that whatever is stale in a test is our doing.
+hive_catalog() {
+  cat <<EOF
+connector.name=hive
+hive.metastore.uri=thrift://127.0.0.1:$METASTORE_PORT
+hive.metastore-timeout=2m
+hive.metastore-cache-ttl=0s
+hive.metastore-stats-cache-ttl=0s
+hive.file-status-cache-expire-time=0s
+hive.security=allow-all
+hive.storage-format=PARQUET
+hive.non-managed-table-writes-enabled=true
+hive.max-partitions-per-writers=2000
+hive.s3.endpoint=http://127.0.0.1:$1
+hive.s3.region=$S3_REGION
+hive.s3.path-style-access=true
+hive.s3.ssl.enabled=false
+hive.s3.aws-access-key=$S3_KEY
+hive.s3.aws-secret-key=$S3_SECRET
+EOF
+}
+
+answers() { probe trino "http://127.0.0.1:$TRINO_PORT"; }
+
+prepare() { probe schema "http://127.0.0.1:$TRINO_PORT"; }
