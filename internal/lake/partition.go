@@ -1,4 +1,4 @@
-// Package lake holds the nouns that every stage shares: table, partition, location, tag and scan.
+// Package lake holds the nouns that every stage shares: table, partition, location, tag, query and change.
 package lake
 
 import (

@@ -1,0 +1,78 @@
+// Package metastore is the catalog of tables: a Hive Metastore, or a folder that stands in for one.
+package metastore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/thermocline/thermocline/internal/lake"
+	"github.com/thermocline/thermocline/internal/store"
+)
+
+var (
+	// ErrNotFound is the catalog's own word that a partition does not exist. No failure is taken for it.
+	ErrNotFound = errors.New("no such table or partition")
+	// ErrRefused marks an error that concerns one call only: the catalog was reached, and said no.
+	ErrRefused = errors.New("refused")
+)
+
+// Catalog is safe for concurrent use. The name lake.Unpartitioned stands for a table without keys.
+type Catalog interface {
+	// PartitionNames returns a table's sorted partition names, and none if there is no such table.
+	PartitionNames(ctx context.Context, table lake.Table) ([]string, error)
+	// Partitions returns, by name, those of the named partitions that exist and have a location.
+	Partitions(ctx context.Context, table lake.Table, names []string) (map[string]Partition, error)
+	// EditTags reads a partition afresh, lets edit change its tags, and writes them if they differ.
+	// It returns the partition as it then is, or ErrNotFound.
+	EditTags(ctx context.Context, partition lake.Partition, edit func(lake.Tags)) (Partition, error)
+	// LastEventID returns the id of the newest event in the catalog's log.
+	LastEventID(ctx context.Context) (int64, error)
+	// Events returns at most limit events with greater ids than after, in order.
+	Events(ctx context.Context, after int64, limit int) ([]lake.Event, error)
+	Close() error
+}
+
+// Partition is a partition as the catalog describes it.
+type Partition struct {
+	Location lake.Location
+	Tags     lake.Tags
+	// Bytes may be lake.UnknownBytes.
+	Bytes   int64
+	Created time.Time
+	Format  Format
+}
+
+// Format is the way in which a table keeps track of its files.
+type Format int
+
+const (
+	// Plain tables consist of the files in their folders.
+	Plain Format = iota
+	// Transactional tables are Hive's ACID and insert-only ones.
+	Transactional
+	Iceberg
+	Delta
+	Hudi
+)
+
+// HoldsTags reports whether EditTags writes to such a table. The others commit through the
+// metastore, where a write of ours could undo a commit.
+func (f Format) HoldsTags() bool { return f == Plain }
+
+// Preloadable reports whether listing such a table finds its live files. The others keep dead snapshots.
+func (f Format) Preloadable() bool { return f == Plain || f == Transactional }
+
+// Open checks an address, "thrift://host:port[,…]" or "file:///warehouse". It connects to nothing.
+func Open(address string, db *store.Store) (Catalog, error) {
+	switch scheme, _, _ := strings.Cut(address, "://"); strings.ToLower(scheme) {
+	case "thrift":
+		return openHive(address)
+	case "file":
+		return openDirectory(address, db)
+	default:
+		return nil, fmt.Errorf("%q is neither thrift://host:port nor file:///warehouse", address)
+	}
+}

@@ -1,0 +1,144 @@
+package metastore
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/apache/thrift/lib/go/thrift"
+
+	"github.com/thermocline/thermocline/internal/lake"
+	"github.com/thermocline/thermocline/internal/metastore/wire"
+)
+
+const (
+	// namesPerCall is Hive's own batch size.
+	namesPerCall = 300
+	allRows      = int16(-1)
+	// Hive 3 refuses to describe an insert-only table to a client without this capability.
+	insertOnlyTables = int32(2)
+)
+
+// keepStatistics stops the metastore from listing the files and rewriting the statistics.
+var keepStatistics = wire.Struct{{ID: contextProperties, Value: wire.MapOf(map[string]string{"DO_NOT_UPDATE_STATS": "true"})}}
+
+// hive is a Hive Metastore.
+type hive struct{ *client }
+
+func openHive(address string) (Catalog, error) {
+	client, err := newClient(address)
+	if err != nil {
+		return nil, err
+	}
+	return hive{client}, nil
+}
+
+// table returns nil if there is no such table.
+func (h hive) table(ctx context.Context, name lake.Table) (wire.Struct, error) {
+	result, err := h.call(ctx, getTable, wire.Struct{
+		{ID: getTableDatabase, Value: name.Database},
+		{ID: getTableName, Value: name.Name},
+		{ID: getTableCapabilities, Value: wire.Struct{
+			{ID: capabilitiesValues, Value: wire.List{Type: thrift.I32, Items: []any{insertOnlyTables}}},
+		}},
+	})
+	return wire.Get[wire.Struct](wire.Get[wire.Struct](result, resultValue), getTableResultTable), exceptNotFound(err)
+}
+
+func exceptNotFound(err error) error {
+	if errors.Is(err, ErrNotFound) {
+		return nil
+	}
+	return err
+}
+
+func (h hive) PartitionNames(ctx context.Context, name lake.Table) ([]string, error) {
+	table, err := h.table(ctx, name)
+	if table == nil || tableObject(table).location() == "" {
+		return nil, err
+	}
+	if len(keysOfTable(table)) == 0 {
+		return []string{lake.Unpartitioned}, nil
+	}
+	// An empty value matches any. Unlike get_partition_names, this call has the same exceptions in every version.
+	result, err := h.call(ctx, getPartitionNames, name.Database, name.Name, wire.ListOf(""), allRows)
+	names := wire.Items[string](result, resultValue)
+	slices.Sort(names)
+	return names, exceptNotFound(err)
+}
+
+// objects returns those of the named partitions that hold data, as the metastore sent them.
+func (h hive) objects(ctx context.Context, name lake.Table, names []string) (map[string]object, Format, error) {
+	table, err := h.table(ctx, name)
+	if table == nil {
+		return nil, Plain, err
+	}
+	keys, found := keysOfTable(table), map[string]object{}
+	if len(keys) == 0 {
+		if slices.Contains(names, lake.Unpartitioned) {
+			found[lake.Unpartitioned] = tableObject(table)
+		}
+		names = nil
+	}
+	for chunk := range slices.Chunk(names, namesPerCall) {
+		result, err := h.call(ctx, getPartitionsByNames, name.Database, name.Name, wire.ListOf(chunk...))
+		if err != nil {
+			return nil, Plain, exceptNotFound(err)
+		}
+		for _, partition := range wire.Items[wire.Struct](result, resultValue) {
+			// A metastore on a database that ignores case also answers with "c=US" when asked for "c=us".
+			if name, ok := nameOfPartition(keys, partition); ok && slices.Contains(chunk, name) {
+				found[name] = partitionObject(partition)
+			}
+		}
+	}
+	maps.DeleteFunc(found, func(_ string, o object) bool { return o.location() == "" })
+	return found, formatOfTable(table), nil
+}
+
+func (h hive) Partitions(ctx context.Context, table lake.Table, names []string) (map[string]Partition, error) {
+	objects, format, err := h.objects(ctx, table, names)
+	partitions := make(map[string]Partition, len(objects))
+	for name, object := range objects {
+		partitions[name] = object.describe(format)
+	}
+	return partitions, err
+}
+
+// EditTags writes one partition at a time, straight after reading it. The metastore replaces the
+// whole object and has no compare-and-set, so that keeps the window for a lost update small.
+func (h hive) EditTags(ctx context.Context, partition lake.Partition, edit func(lake.Tags)) (Partition, error) {
+	objects, format, err := h.objects(ctx, partition.Table, []string{partition.Name})
+	if err != nil {
+		return Partition{}, err
+	}
+	current, found := objects[partition.Name]
+	if !found {
+		return Partition{}, ErrNotFound
+	}
+	tags := current.tags()
+	edit(tags)
+	if !format.HoldsTags() || tags.Equal(current.tags()) {
+		return current.describe(format), nil
+	}
+	alter, edited := alterPartition, current.withTags(tags)
+	if partition.Name == lake.Unpartitioned {
+		alter = alterTable
+	}
+	_, err = h.call(ctx, alter, partition.Table.Database, partition.Table.Name, edited.fields, keepStatistics)
+	return edited.describe(format), err
+}
+
+func (h hive) LastEventID(ctx context.Context) (int64, error) {
+	result, err := h.call(ctx, getCurrentEventID)
+	return wire.Get[int64](wire.Get[wire.Struct](result, resultValue), currentEventID), err
+}
+
+func (h hive) Events(ctx context.Context, after int64, limit int) (events []lake.Event, err error) {
+	result, err := h.call(ctx, getNextEvents, wire.Struct{{ID: eventRequestLast, Value: after}, {ID: eventRequestMax, Value: int32(limit)}})
+	for _, notification := range wire.Items[wire.Struct](wire.Get[wire.Struct](result, resultValue), eventResponseItems) {
+		events = append(events, readNotification(notification))
+	}
+	return events, err
+}

@@ -1,0 +1,121 @@
+package store
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/thermocline/thermocline/internal/lake"
+)
+
+// maxNamesBytes bounds the names in one row of scans. TiDB's limit for a row is 6 MiB.
+const maxNamesBytes = 512 << 10
+
+// Outcome says what became of a query given to Record.
+type Outcome int
+
+const (
+	// Counted means that the query was new.
+	Counted Outcome = iota
+	// Duplicate means that its cluster and id had been counted.
+	Duplicate
+	// TooOld means that queries of its time have been pruned, so it may have been counted.
+	TooOld
+)
+
+// Record counts each query once, and adds the writes of the new ones to ReportedWrites.
+func (tx *Tx) Record(ctx context.Context, queries []lake.Query) ([]Outcome, error) {
+	keys := make([]any, len(queries))
+	for i, query := range queries {
+		keys[i] = key(query.Cluster, query.ID)
+	}
+	counted := map[any]bool{}
+	for chunk := range slices.Chunk(keys, statementRows) {
+		var found string
+		err := tx.each(ctx, `SELECT query_key FROM queries WHERE query_key IN `+placeholders(len(chunk)),
+			chunk, []any{&found}, func() { counted[found] = true })
+		if err != nil {
+			return nil, err
+		}
+	}
+	// Prune raises the mark before it deletes. Read in this order, a query is seen in one or the other.
+	prunedBefore, _, err := tx.counter(ctx, prunedCounter)
+	if err != nil {
+		return nil, err
+	}
+
+	outcomes := make([]Outcome, len(queries))
+	var queryRows, scanRows [][]any
+	var writes []lake.Change
+	for i, query := range queries {
+		switch {
+		case counted[keys[i]]:
+			outcomes[i] = Duplicate
+		case query.Time.UnixMilli() < prunedBefore:
+			outcomes[i] = TooOld
+		default:
+			counted[keys[i]] = true
+			queryRows = append(queryRows, []any{keys[i], query.Time})
+			for seq, scan := range splitScans(query.Scans) {
+				scanRows = append(scanRows, []any{
+					query.Time, keys[i], seq, query.Cluster, scan.Table.Database, scan.Table.Name,
+					strings.Join(scan.Partitions, "\n"), strings.Join(scan.Columns, "\n"), scan.Bytes,
+				})
+			}
+			writes = append(writes, query.Writes...)
+		}
+	}
+	if err := tx.insert(ctx, `INSERT INTO queries`, queryRows); err != nil {
+		return nil, err
+	}
+	if err := tx.insert(ctx, `INSERT INTO scans`, scanRows); err != nil {
+		return nil, err
+	}
+	return outcomes, tx.AppendChanges(ctx, ReportedWrites, writes)
+}
+
+// splitScans cuts a scan that is too long for a row. The parts share its bytes by their number of partitions.
+func splitScans(scans []lake.Scan) []lake.Scan {
+	var parts []lake.Scan
+	for _, rest := range scans {
+		for len(rest.Partitions) > 0 {
+			count := 0
+			for size := 0; count < len(rest.Partitions) && size < maxNamesBytes; count++ {
+				size += len(rest.Partitions[count]) + 1
+			}
+			part := rest
+			if count < len(rest.Partitions) && rest.Bytes != lake.UnknownBytes {
+				part.Bytes = rest.Bytes / int64(len(rest.Partitions)) * int64(count)
+				rest.Bytes -= part.Bytes
+			}
+			part.Partitions, rest.Partitions = rest.Partitions[:count], rest.Partitions[count:]
+			parts = append(parts, part)
+		}
+	}
+	return parts
+}
+
+// Scans visits, oldest first, the scans from one time up to but not including another. An empty
+// cluster means all.
+func (r Reader) Scans(ctx context.Context, cluster string, from, to time.Time, visit func(cluster string, at time.Time, scan lake.Scan)) error {
+	statement := `SELECT at_ms, cluster_name, db_name, table_name, partition_names, column_names, bytes
+		FROM scans WHERE at_ms >= ? AND at_ms < ?`
+	args := []any{from, to}
+	if cluster != "" {
+		statement, args = statement+` AND cluster_name = ?`, append(args, cluster)
+	}
+	var (
+		at                  time.Time
+		scan                lake.Scan
+		partitions, columns string
+	)
+	targets := []any{timeColumn{&at}, &cluster, &scan.Table.Database, &scan.Table.Name, &partitions, &columns, &scan.Bytes}
+	return r.each(ctx, statement+` ORDER BY at_ms`, args, targets, func() {
+		scan.Partitions, scan.Columns = strings.Split(partitions, "\n"), nil
+		if columns != "" {
+			scan.Columns = strings.Split(columns, "\n")
+		}
+		visit(cluster, at, scan)
+	})
+}

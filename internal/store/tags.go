@@ -1,0 +1,171 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/thermocline/thermocline/internal/lake"
+)
+
+const revisionCounter = "tag-revision"
+
+// TagState says what remains to be done about a tag. The values are stored.
+type TagState int
+
+const (
+	// Settled means that the catalog agrees, and that the loads are queued.
+	Settled TagState = 0
+	// ToWrite means that the catalog may not agree.
+	ToWrite TagState = 1
+	// ToLoad is ToWrite, after which the partition is loaded.
+	ToLoad TagState = 2
+	// ToRemove means that the tag is to leave the catalog, and then the partition the caches.
+	ToRemove TagState = 3
+)
+
+// Tag is the intention to keep a partition cached for a cluster.
+type Tag struct {
+	Partition lake.Partition
+	Cluster   string
+	State     TagState
+	Expires   time.Time
+	Reason    string
+	// Location is what the caches admit. It is empty until the tag has first settled.
+	Location lake.Location
+	// Preload is false where a listing would fetch dead files.
+	Preload bool
+	// SinceEvent is the catalog's last event from before the tag. Partitions added later are new to it.
+	SinceEvent int64
+	// HeldUntil keeps other processes from writing this partition's parameters.
+	HeldUntil time.Time
+	// Revision is that of the transaction that last put the tag.
+	Revision int64
+}
+
+// Decision records why a tag was set, renewed or removed.
+type Decision struct {
+	Time   time.Time
+	Verb   string
+	Reason string
+}
+
+// LockTags makes this the only transaction that changes tags, caches and jobs, until it ends. Call it
+// before the reads that a change rests on.
+func (tx *Tx) LockTags(ctx context.Context) (err error) {
+	if tx.revision == 0 {
+		tx.revision, err = tx.add(ctx, revisionCounter, 1)
+	}
+	return err
+}
+
+// TagRevision differs whenever the tags do.
+func (r Reader) TagRevision(ctx context.Context) (int64, error) {
+	revision, _, err := r.counter(ctx, revisionCounter)
+	return revision, err
+}
+
+// Tags returns a cluster's tags, or all for an empty name, ordered by cluster and partition.
+func (r Reader) Tags(ctx context.Context, cluster string) ([]Tag, error) {
+	if cluster == "" {
+		return r.readTags(ctx, "")
+	}
+	return r.readTags(ctx, `WHERE cluster_name = ?`, cluster)
+}
+
+// TableTags returns the tags on a table's partitions, or a database's if the table's name is empty.
+func (r Reader) TableTags(ctx context.Context, table lake.Table) ([]Tag, error) {
+	if table.Name == "" {
+		return r.readTags(ctx, `WHERE db_name = ?`, table.Database)
+	}
+	return r.readTags(ctx, `WHERE table_key = ?`, tableKey(table))
+}
+
+// PartitionTags returns the tags on distinct partitions.
+func (r Reader) PartitionTags(ctx context.Context, partitions []lake.Partition) (all []Tag, err error) {
+	for chunk := range slices.Chunk(partitions, statementRows) {
+		tags, err := r.readTags(ctx, `WHERE partition_key IN `+placeholders(len(chunk)), partitionKeys(chunk)...)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, tags...)
+	}
+	return all, nil
+}
+
+// UnsettledTags returns the tags about which something remains to be done.
+func (r Reader) UnsettledTags(ctx context.Context) ([]Tag, error) {
+	return r.readTags(ctx, `WHERE state > ?`, int(Settled))
+}
+
+func (r Reader) readTags(ctx context.Context, where string, args ...any) (tags []Tag, err error) {
+	var tag Tag
+	err = r.each(ctx, `SELECT db_name, table_name, partition_name, cluster_name, state, expires_ms, reason,
+		location, preload, since_event, held_until_ms, revision FROM tags `+where, args,
+		[]any{
+			&tag.Partition.Table.Database, &tag.Partition.Table.Name, &tag.Partition.Name, &tag.Cluster, &tag.State,
+			timeColumn{&tag.Expires}, &tag.Reason, &tag.Location, &tag.Preload, &tag.SinceEvent, timeColumn{&tag.HeldUntil}, &tag.Revision,
+		}, func() { tags = append(tags, tag) })
+	slices.SortFunc(tags, func(a, b Tag) int {
+		return cmp.Or(cmp.Compare(a.Cluster, b.Cluster), a.Partition.Compare(b.Partition))
+	})
+	return tags, err
+}
+
+// PutTags adds or replaces tags, under this transaction's revision.
+func (tx *Tx) PutTags(ctx context.Context, tags ...Tag) error {
+	if len(tags) == 0 {
+		return nil
+	}
+	if err := tx.LockTags(ctx); err != nil {
+		return err
+	}
+	rows := make([][]any, len(tags))
+	for i, tag := range tags {
+		table := tag.Partition.Table
+		rows[i] = []any{
+			partitionKey(tag.Partition), tag.Cluster, tableKey(table), table.Database, table.Name, tag.Partition.Name,
+			int(tag.State), tag.Expires, tag.Reason, tag.Location, tag.Preload, tag.SinceEvent, tag.HeldUntil, tx.revision,
+		}
+	}
+	return tx.insert(ctx, `REPLACE INTO tags`, rows)
+}
+
+// HoldTags sets HeldUntil on all the tags of some partitions, and leaves their revisions alone.
+func (tx *Tx) HoldTags(ctx context.Context, partitions []lake.Partition, until time.Time) error {
+	for chunk := range slices.Chunk(partitions, statementRows) {
+		args := append([]any{until}, partitionKeys(chunk)...)
+		if _, err := tx.exec(ctx, `UPDATE tags SET held_until_ms = ? WHERE partition_key IN `+placeholders(len(chunk)), args...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// DeleteTag forgets a tag.
+func (tx *Tx) DeleteTag(ctx context.Context, tag Tag) error {
+	if err := tx.LockTags(ctx); err != nil {
+		return err
+	}
+	_, err := tx.exec(ctx, `DELETE FROM tags WHERE partition_key = ? AND cluster_name = ?`, partitionKey(tag.Partition), tag.Cluster)
+	return err
+}
+
+// Explain records a decision about a tag.
+func (tx *Tx) Explain(ctx context.Context, tag Tag, decision Decision) error {
+	if err := tx.LockTags(ctx); err != nil {
+		return err
+	}
+	return tx.insert(ctx, `REPLACE INTO decisions`,
+		[][]any{{partitionKey(tag.Partition), tag.Cluster, tx.revision, decision.Time, decision.Verb, decision.Reason}})
+}
+
+// Decisions returns the decisions about a partition for a cluster, oldest first.
+func (r Reader) Decisions(ctx context.Context, cluster string, partition lake.Partition) (decisions []Decision, err error) {
+	var decision Decision
+	err = r.each(ctx, `SELECT at_ms, verb, reason FROM decisions WHERE partition_key = ? AND cluster_name = ? ORDER BY revision`,
+		[]any{partitionKey(partition), cluster}, []any{timeColumn{&decision.Time}, &decision.Verb, &decision.Reason},
+		func() { decisions = append(decisions, decision) })
+	return decisions, err
+}
