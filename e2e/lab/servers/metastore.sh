@@ -21,7 +21,7 @@ datanucleus.schema.autoCreateAll=true
 hive.metastore.schema.verification=false
 hive.metastore.warehouse.dir=file://$PWD/warehouse
 hive.metastore.server.min.threads=4
-hive.metastore.transactional.event.listeners=org.apache.hive.hcatalog.listener.DbNotificationListener
+hive.metastore.event.listeners=SerialListener
 hadoop.tmp.dir=$PWD/tmp
 fs.s3.impl=org.apache.hadoop.fs.s3a.S3AFileSystem
 fs.s3a.endpoint=http://127.0.0.1:$MINIO_PORT
@@ -40,8 +40,9 @@ appender.out.layout.pattern=%d %p %c{1}: %m%n
 rootLogger.level=info
 rootLogger.appenderRef.out.ref=out
 EOF
+  set_up "$JDK/lib/jvm/bin/javac" -proc:none -cp "$HIVE/*" -d classes "$SOURCE/servers/SerialListener.java"
   launch "${JAVA[@]}" -Xmx768m -XX:+UseSerialGC --add-opens=java.base/java.net=ALL-UNNAMED \
-    -Dlog4j.configurationFile=conf/log4j2.properties -cp "conf:$HIVE/*" \
+    -Dlog4j.configurationFile=conf/log4j2.properties -cp "conf:classes:$HIVE/*" \
     org.apache.hadoop.hive.metastore.HiveMetaStore -p "$METASTORE_PORT"
 }
 
