@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/apache/thrift/lib/go/thrift"
 
@@ -75,12 +76,14 @@ func (h hive) objects(ctx context.Context, name lake.Table, names []string) (map
 		return nil, Plain, err
 	}
 	keys, found := keysOfTable(table), map[string]object{}
-	if len(keys) == 0 {
-		if slices.Contains(names, lake.Unpartitioned) {
-			found[lake.Unpartitioned] = tableObject(table)
-		}
-		names = nil
+	if len(keys) == 0 && slices.Contains(names, lake.Unpartitioned) {
+		found[lake.Unpartitioned] = tableObject(table)
 	}
+	// A name with other keys names nothing, and could fail the call for the rest.
+	names = slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		named, _, err := lake.SplitPartitionName(name)
+		return err != nil || !slices.EqualFunc(named, keys, strings.EqualFold)
+	})
 	for chunk := range slices.Chunk(names, namesPerCall) {
 		result, err := h.call(ctx, getPartitionsByNames, name.Database, name.Name, wire.ListOf(chunk...))
 		if err != nil {

@@ -44,6 +44,13 @@ type Tag struct {
 	Revision int64
 }
 
+// The verbs of decisions. They are stored.
+const (
+	Tagged   = "tag"
+	Renewed  = "renew"
+	Untagged = "untag"
+)
+
 // Decision records why a tag was set, renewed or removed.
 type Decision struct {
 	Time   time.Time

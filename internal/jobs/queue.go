@@ -1,0 +1,46 @@
+// Package jobs is the queue of loads and evictions. Jobs are rows in the store, so they outlive a
+// crash, and they are idempotent, so two runners do no harm.
+package jobs
+
+import (
+	"context"
+
+	"github.com/thermocline/thermocline/internal/lake"
+	"github.com/thermocline/thermocline/internal/store"
+)
+
+// Request asks a cluster's caches to evict a location, to load it, or both in that order.
+type Request struct {
+	// Cluster is empty to address the caches of any cluster that also hold untagged data.
+	Cluster  string
+	Location lake.Location
+	Evict    bool
+	Load     bool
+}
+
+// Enqueue makes a job of each request for every cache that it addresses. A cache that has not
+// reported yet needs none: it is given its loads when it does.
+func Enqueue(ctx context.Context, tx *store.Tx, requests []Request) error {
+	if len(requests) == 0 {
+		return nil
+	}
+	if err := tx.LockTags(ctx); err != nil {
+		return err
+	}
+	caches, err := tx.Caches(ctx)
+	if err != nil {
+		return err
+	}
+	for _, cache := range caches {
+		var jobs []store.Job
+		for _, request := range requests {
+			if request.Location != "" && (request.Cluster == cache.Cluster || request.Cluster == "" && cache.AdmitsAll) {
+				jobs = append(jobs, store.Job{Location: request.Location, Evict: request.Evict, Load: request.Load})
+			}
+		}
+		if err := tx.PutJobs(ctx, cache.Name, jobs); err != nil {
+			return err
+		}
+	}
+	return nil
+}

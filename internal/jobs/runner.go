@@ -1,0 +1,144 @@
+package jobs
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/thermocline/thermocline/internal/nodeapi"
+	"github.com/thermocline/thermocline/internal/retry"
+	"github.com/thermocline/thermocline/internal/store"
+)
+
+const (
+	pollInterval = 100 * time.Millisecond
+	jobsPerTurn  = 32
+	parallelJobs = 4
+	evictTimeout = time.Minute
+	loadTimeout  = time.Hour
+	firstRetry   = time.Second
+	longestRetry = 5 * time.Minute
+)
+
+// Runner carries the jobs to the caches.
+type Runner struct {
+	Store *store.Store
+	// Connect returns the client of a cache.
+	Connect func(store.Cache) nodeapi.Node
+	Metrics prometheus.Registerer
+	Log     *slog.Logger
+
+	finished *prometheus.CounterVec
+}
+
+// Run works until the context ends. Each cache has a lane for evictions and one for loads, so a dead
+// cache delays no other, and a long load delays no eviction.
+func (r *Runner) Run(ctx context.Context) {
+	r.finished = promauto.With(r.Metrics).NewCounterVec(prometheus.CounterOpts{
+		Name: "thermocline_jobs_total", Help: "Attempts at loads and evictions.",
+	}, []string{"kind", "result"})
+	waiting := promauto.With(r.Metrics).NewGauge(prometheus.GaugeOpts{
+		Name: "thermocline_jobs_waiting", Help: "Jobs in the queue.",
+	})
+	var (
+		workers sync.WaitGroup
+		busy    sync.Map
+	)
+	defer workers.Wait()
+	retry.Every(ctx, r.Log, "read the job queue", pollInterval, func(ctx context.Context) error {
+		backlog, err := r.Store.Backlog(ctx)
+		if err != nil {
+			return err
+		}
+		total := 0
+		for lane, count := range backlog {
+			total += count
+			if _, taken := busy.LoadOrStore(lane, true); taken {
+				continue
+			}
+			workers.Go(func() {
+				defer busy.Delete(lane)
+				if err := r.drain(ctx, lane); err != nil && ctx.Err() == nil {
+					r.Log.Warn("cannot run a job", "cache", lane.Cache, "error", err)
+					retry.Sleep(ctx, firstRetry)
+				}
+			})
+		}
+		waiting.Set(float64(total))
+		return nil
+	})
+}
+
+// drain runs a lane's due jobs until there are none, or a turn has had a failure.
+func (r *Runner) drain(ctx context.Context, lane store.Lane) error {
+	for {
+		due, err := r.Store.DueJobs(ctx, lane, time.Now(), jobsPerTurn)
+		if err != nil || len(due) == 0 {
+			return err
+		}
+		if !lane.Evictions {
+			// An eviction of a folder above would undo these loads.
+			evictions, err := r.Store.DueJobs(ctx, store.Lane{Cache: lane.Cache, Evictions: true}, time.Now(), 1)
+			if err != nil || len(evictions) > 0 {
+				return err
+			}
+		}
+		cache, err := r.Store.Cache(ctx, lane.Cache)
+		if err != nil {
+			return err
+		}
+		var turn errgroup.Group
+		turn.SetLimit(parallelJobs)
+		for _, job := range due {
+			turn.Go(func() error { return r.attempt(ctx, r.Connect(cache), job) })
+		}
+		if err := turn.Wait(); err != nil {
+			return err
+		}
+	}
+}
+
+// attempt does the next half of a job, and stores what is left.
+func (r *Runner) attempt(ctx context.Context, node nodeapi.Node, job store.Job) error {
+	kind, rest, failure := r.call(ctx, node, job)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	result := "done"
+	rest.Attempts, rest.LastError = 0, ""
+	if failure != nil {
+		result, rest = "failed", job
+		rest.Attempts, rest.LastError = job.Attempts+1, failure.Error()
+		rest.Due = time.Now().Add(min(firstRetry<<min(job.Attempts, 16), longestRetry))
+	}
+	if err := r.Store.Update(ctx, func(tx *store.Tx) error { return tx.UpdateJob(ctx, rest) }); err != nil {
+		return err
+	}
+	r.finished.WithLabelValues(kind, result).Inc()
+	return failure
+}
+
+func (r *Runner) call(ctx context.Context, node nodeapi.Node, job store.Job) (kind string, rest store.Job, err error) {
+	if job.Evict {
+		ctx, cancel := context.WithTimeout(ctx, evictTimeout)
+		defer cancel()
+		if err = node.Evict(ctx, job.Location); err == nil {
+			r.Log.Info("evicted", "cache", job.Cache, "location", job.Location)
+		}
+		job.Evict = false
+		return "evict", job, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, loadTimeout)
+	defer cancel()
+	loaded, err := node.Load(ctx, job.Location)
+	if err == nil {
+		r.Log.Info("loaded", "cache", job.Cache, "location", job.Location, "files", loaded.Files, "bytes", loaded.Bytes)
+	}
+	job.Load = false
+	return "load", job, err
+}

@@ -1,0 +1,161 @@
+// Package registry takes the cache nodes' reports and answers with their hot sets.
+package registry
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/url"
+	"sync"
+	"time"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/thermocline/thermocline/internal/lake"
+	"github.com/thermocline/thermocline/internal/nodeapi"
+	"github.com/thermocline/thermocline/internal/store"
+)
+
+const (
+	// An unchanged report is stored only this often.
+	seenInterval = 15 * time.Second
+	forgetAfter  = 24 * time.Hour
+)
+
+// Registry implements nodeapi.Controller.
+type Registry struct {
+	store *store.Store
+	log   *slog.Logger
+
+	mu sync.Mutex
+	// hotSets are by cluster, as of revision.
+	hotSets  map[string]nodeapi.HotSet
+	revision int64
+}
+
+// New returns a registry on a store.
+func New(db *store.Store, log *slog.Logger) *Registry {
+	return &Registry{store: db, log: log, hotSets: map[string]nodeapi.HotSet{}}
+}
+
+// Report registers a node, and answers from the tags as they are at this instant.
+func (r *Registry) Report(ctx context.Context, report nodeapi.Report) (nodeapi.HotSet, error) {
+	if err := check(report); err != nil {
+		return nodeapi.HotSet{}, nodeapi.Invalid(err)
+	}
+	if err := r.register(ctx, report); err != nil {
+		return nodeapi.HotSet{}, err
+	}
+	hotSet, err := r.hotSet(ctx, report.Cluster)
+	if hotSet.Version == report.HotSetVersion {
+		hotSet.Locations = nil
+	}
+	return hotSet, err
+}
+
+func check(report nodeapi.Report) error {
+	if report.Node == "" || report.Boot == "" || max(len(report.Node), len(report.Boot)) > store.MaxCacheNameLen {
+		return fmt.Errorf("node and boot must have 1 to %d bytes", store.MaxCacheNameLen)
+	}
+	if address, err := url.Parse(report.URL); err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {
+		return errors.New("url must be http://host:port")
+	}
+	return lake.CheckCluster(report.Cluster)
+}
+
+// register gives a node that has just started its cluster's loads, since it may have lost its disks.
+func (r *Registry) register(ctx context.Context, report nodeapi.Report) error {
+	known, err := r.store.Cache(ctx, report.Node)
+	started := known.Boot != report.Boot
+	if err != nil || !started && time.Since(known.Seen) < seenInterval {
+		return err
+	}
+	err = r.store.Update(ctx, func(tx *store.Tx) error {
+		if started {
+			if err := queueLoads(ctx, tx, report); err != nil {
+				return err
+			}
+		}
+		return tx.PutCache(ctx, store.Cache{
+			Name: report.Node, Cluster: report.Cluster, Boot: report.Boot, URL: report.URL, AdmitsAll: report.AdmitsAll,
+			CapacityBytes: report.CapacityBytes, UsedBytes: report.UsedBytes, Seen: time.Now(),
+		})
+	})
+	if err == nil && started {
+		r.log.Info("a cache has started", "cache", report.Node, "cluster", report.Cluster, "url", report.URL)
+	}
+	return err
+}
+
+func queueLoads(ctx context.Context, tx *store.Tx, report nodeapi.Report) error {
+	// Under the lock, a tag settles either before this read, or after the node is known.
+	if err := tx.LockTags(ctx); err != nil {
+		return err
+	}
+	tags, err := tx.Tags(ctx, report.Cluster)
+	if err != nil {
+		return err
+	}
+	var loads []store.Job
+	for _, tag := range tags {
+		if tag.Preload && tag.State != store.ToRemove {
+			loads = append(loads, store.Job{Location: tag.Location, Load: true})
+		}
+	}
+	return tx.PutJobs(ctx, report.Node, loads)
+}
+
+func (r *Registry) hotSet(ctx context.Context, cluster string) (nodeapi.HotSet, error) {
+	revision, err := r.store.TagRevision(ctx)
+	if err != nil {
+		return nodeapi.HotSet{}, err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if revision != r.revision {
+		r.revision = revision
+		clear(r.hotSets)
+	}
+	if hotSet, ok := r.hotSets[cluster]; ok {
+		return hotSet, nil
+	}
+	tags, err := r.store.Tags(ctx, cluster)
+	if err != nil {
+		return nodeapi.HotSet{}, err
+	}
+	// The version comes from the content, so it is the same at every invalidator, and a renewal keeps it.
+	var hotSet nodeapi.HotSet
+	content := xxh3.New()
+	for _, tag := range tags {
+		if tag.Location != "" {
+			hotSet.Locations = append(hotSet.Locations, nodeapi.HotLocation{Location: tag.Location})
+			fmt.Fprintf(content, "%q", tag.Location)
+		}
+	}
+	hotSet.Version = fmt.Sprintf("%x", content.Sum128().Bytes())
+	r.hotSets[cluster] = hotSet
+	return hotSet, nil
+}
+
+// ForgetSilent drops the caches that have not reported for a day, with their jobs. One that comes
+// back is taken as newly started.
+func (r *Registry) ForgetSilent(ctx context.Context) error {
+	return r.store.Update(ctx, func(tx *store.Tx) error {
+		if err := tx.LockTags(ctx); err != nil {
+			return err
+		}
+		caches, err := tx.Caches(ctx)
+		if err != nil {
+			return err
+		}
+		for _, cache := range caches {
+			if time.Since(cache.Seen) > forgetAfter {
+				if err := tx.DeleteCache(ctx, cache.Name); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})
+}

@@ -1,0 +1,70 @@
+// Package invalidator keeps tags and caches right as the lake changes. It turns changes into jobs,
+// runs the jobs, and gives the cache nodes their hot sets.
+package invalidator
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/thermocline/thermocline/internal/jobs"
+	"github.com/thermocline/thermocline/internal/metastore"
+	"github.com/thermocline/thermocline/internal/nodeapi"
+	"github.com/thermocline/thermocline/internal/retry"
+	"github.com/thermocline/thermocline/internal/store"
+	"github.com/thermocline/thermocline/internal/tags"
+	"github.com/thermocline/thermocline/invalidator/internal/react"
+	"github.com/thermocline/thermocline/invalidator/internal/registry"
+)
+
+const (
+	followInterval  = 250 * time.Millisecond
+	publishInterval = 100 * time.Millisecond
+	forgetInterval  = time.Hour
+)
+
+// Config is what an invalidator needs.
+type Config struct {
+	Store   *store.Store
+	Catalog metastore.Catalog
+	// Admin is where the nodes report.
+	Admin   *http.ServeMux
+	Now     func() time.Time
+	Metrics prometheus.Registerer
+	Log     *slog.Logger
+	// Ready is called once nodes can report.
+	Ready func()
+}
+
+// Run works until the context ends. Its parts meet only in the store, so a metastore that hangs
+// delays no eviction that a query event asks for.
+func Run(ctx context.Context, config Config) error {
+	nodes := registry.New(config.Store, config.Log)
+	nodeapi.HandleController(config.Admin, nodes)
+	reactor := react.New(config.Store, config.Catalog, config.Now, config.Metrics, config.Log)
+	publisher := &tags.Publisher{Store: config.Store, Catalog: config.Catalog, Now: config.Now, Log: config.Log}
+	runner := &jobs.Runner{
+		Store: config.Store, Metrics: config.Metrics, Log: config.Log,
+		Connect: func(cache store.Cache) nodeapi.Node { return nodeapi.Client{URL: cache.URL} },
+	}
+
+	var parts sync.WaitGroup
+	every := func(action string, interval time.Duration, step func(context.Context) error) {
+		parts.Go(func() { retry.Every(ctx, config.Log, action, interval, step) })
+	}
+	every("follow the catalog", followInterval, reactor.FollowCatalog)
+	every("follow the reported writes", followInterval, reactor.FollowWrites)
+	every("publish tags", publishInterval, func(ctx context.Context) error {
+		_, err := publisher.Pass(ctx)
+		return err
+	})
+	every("forget silent caches", forgetInterval, nodes.ForgetSilent)
+	parts.Go(func() { runner.Run(ctx) })
+	config.Ready()
+	parts.Wait()
+	return nil
+}

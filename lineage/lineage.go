@@ -1,0 +1,95 @@
+// Package lineage takes query events in, and stores the partitions that they read and wrote.
+package lineage
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"net"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/thermocline/thermocline/internal/httpserve"
+	"github.com/thermocline/thermocline/internal/store"
+	"github.com/thermocline/thermocline/lineage/internal/intake"
+)
+
+// Config is what lineage needs. Ingest uses only the first three fields.
+type Config struct {
+	Store *store.Store
+	// Cluster is that of the events that name none.
+	Cluster string
+	Now     func() time.Time
+
+	// Listener takes events over HTTP, if it is not nil.
+	Listener net.Listener
+	// KafkaBrokers is empty for no Kafka.
+	KafkaBrokers []string
+	KafkaGroup   string
+	// KafkaTopics gives, for each topic, the cluster of its events that name none.
+	KafkaTopics map[string]string
+	Metrics     prometheus.Registerer
+	Log         *slog.Logger
+}
+
+// Run takes events from HTTP and Kafka until the context ends.
+func Run(ctx context.Context, config Config) error {
+	metrics := promauto.With(config.Metrics)
+	events := metrics.NewCounterVec(prometheus.CounterOpts{
+		Name: "thermocline_lineage_events_total", Help: "Query events, by what became of them.",
+	}, []string{"result"})
+	for _, result := range []intake.Result{intake.Counted, intake.Duplicate, intake.Ignored, intake.Rejected} {
+		events.WithLabelValues(string(result))
+	}
+	lost := metrics.NewCounter(prometheus.CounterOpts{
+		Name: "thermocline_lineage_lost_events_total", Help: "Offsets that Kafka deleted before they were read.",
+	})
+	counter := intake.Counter{Store: config.Store, Now: config.Now, Observe: func(result intake.Result, where string, why error) {
+		if result == intake.Rejected {
+			config.Log.Warn("rejected an event", "at", where, "reason", why)
+		}
+		events.WithLabelValues(string(result)).Inc()
+	}}
+
+	sources, ctx := errgroup.WithContext(ctx)
+	if config.Listener != nil {
+		sources.Go(func() error {
+			return httpserve.Until(ctx, config.Listener, counter.Handler(config.Cluster, config.Log))
+		})
+	}
+	if len(config.KafkaBrokers) > 0 {
+		consumer := intake.Consumer{
+			Counter: counter, Brokers: config.KafkaBrokers, Group: config.KafkaGroup, Topics: config.KafkaTopics,
+			Lost: func(count int64) { lost.Add(float64(count)) }, Log: config.Log,
+		}
+		sources.Go(func() error { return consumer.Run(ctx) })
+	}
+	return sources.Wait()
+}
+
+// Tally counts events by what became of them.
+type Tally struct {
+	// Counted events were new, and Duplicate ones had been counted.
+	Counted, Duplicate int
+	// Ignored events neither read nor wrote the lake. Rejected ones could not be read or counted.
+	Ignored, Rejected int
+}
+
+// Ingest counts a file of JSON Lines, which may be gzipped. It tells reject of each bad line, as
+// "name:line", and goes on. The tally holds also when it returns an error.
+func Ingest(ctx context.Context, config Config, name string, file io.Reader, reject func(where string, why error)) (Tally, error) {
+	results := map[intake.Result]int{}
+	counter := intake.Counter{Store: config.Store, Now: config.Now, Observe: func(result intake.Result, where string, why error) {
+		if results[result]++; result == intake.Rejected {
+			reject(where, why)
+		}
+	}}
+	err := counter.ReadFile(ctx, name, file, config.Cluster)
+	return Tally{
+		Counted: results[intake.Counted], Duplicate: results[intake.Duplicate],
+		Ignored: results[intake.Ignored], Rejected: results[intake.Rejected],
+	}, err
+}
