@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -18,6 +19,9 @@ func (b *s3Bucket) List(ctx context.Context, query Query) (Page, error) {
 		if err != nil {
 			return Page{}, fmt.Errorf("list %s: %w", b.root.Join(query.Prefix), err)
 		}
+		if page.Len() > query.limit() {
+			return withoutLast(page), nil
+		}
 		// S3 sends empty pages while it steps over deleted files.
 		if page.Len() > 0 || page.Next == nil {
 			return page, nil
@@ -26,14 +30,24 @@ func (b *s3Bucket) List(ctx context.Context, query Query) (Page, error) {
 	}
 }
 
+// withoutLast leaves a page's last entry to the next page.
+func withoutLast(page Page) Page {
+	last := page.last()
+	page.Objects = slices.DeleteFunc(page.Objects, func(object Object) bool { return object.Key == last })
+	page.Folders = slices.DeleteFunc(page.Folders, func(folder string) bool { return folder == last })
+	page.Next = &Cursor{After: page.last()}
+	return page
+}
+
 func (b *s3Bucket) listOnce(ctx context.Context, query Query) (Page, error) {
 	if err := checkKey(query.parent()); err != nil {
 		return Page{}, err
 	}
 	request := &s3.ListObjectsV2Input{
-		Bucket:       &b.name,
-		Prefix:       aws.String(b.prefix + query.Prefix),
-		MaxKeys:      aws.Int32(int32(query.limit())),
+		Bucket: &b.name,
+		Prefix: aws.String(b.prefix + query.Prefix),
+		// Asked for one key, MinIO calls the listing complete if the prefix is itself a key.
+		MaxKeys:      aws.Int32(int32(max(query.limit(), 2))),
 		EncodingType: types.EncodingTypeUrl, // XML cannot carry every key
 	}
 	if query.Delimiter != "" {
