@@ -1,0 +1,109 @@
+package s3front
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"strconv"
+
+	"github.com/thermocline/thermocline/cachenode/internal/bucket"
+	"github.com/thermocline/thermocline/internal/origin"
+)
+
+const cacheHeader = "X-Cache"
+
+func (f *Front) serveObject(w http.ResponseWriter, r *request) error {
+	if err := r.allowOnly(); err != nil {
+		return err
+	}
+	if r.Header.Get("X-Amz-Server-Side-Encryption-Customer-Algorithm") != "" {
+		return notImplemented("This cache does not support encryption with the client's key (SSE-C).")
+	}
+	if r.Method == http.MethodGet {
+		return f.getObject(w, r)
+	}
+	object, err := r.bucket.Stat(r.Context(), r.key)
+	if err != nil {
+		return err
+	}
+	status, selected := decide(r.Header, object)
+	if err := describe(w.Header(), object, status, selected); err != nil {
+		return err
+	}
+	w.WriteHeader(status)
+	return nil
+}
+
+func (f *Front) getObject(w http.ResponseWriter, r *request) error {
+	w.Header().Set(cacheHeader, string(bucket.Bypass)) // unless a file is sent
+	var status int
+	var selected byteRange
+	stream, err := r.bucket.Open(r.Context(), r.key, func(object origin.Object) bucket.Selection {
+		status, selected = decide(r.Header, object)
+		// A refusal must not rest on memory: Presto takes a 416 for the end of the file. And clients
+		// check a whole file against its ETag unless the stored headers, which no listing has, say not to.
+		confirm := status >= http.StatusMultipleChoices || (status == http.StatusOK && object.Header == nil)
+		return bucket.Selection{Offset: selected.offset, Length: selected.length, Confirm: confirm}
+	})
+	if err != nil {
+		return err
+	}
+	defer func() {
+		if err := stream.Close(); err != nil {
+			f.options.Log.Debug("a stream did not close cleanly", "error", err)
+		}
+	}()
+	if err := describe(w.Header(), stream.Object, status, selected); err != nil {
+		return err
+	}
+	if status != http.StatusNotModified {
+		w.Header().Set(cacheHeader, string(stream.Result))
+		f.options.Gets[stream.Result].Inc()
+	}
+	w.WriteHeader(status)
+	f.send(w, r, stream)
+	return nil
+}
+
+func (f *Front) send(w io.Writer, r *request, stream *bucket.Stream) {
+	for {
+		piece, err := stream.Next()
+		if err == io.EOF {
+			return
+		} else if err != nil {
+			// The status is out, so only a broken connection can tell the client.
+			f.recordFault(r, err)
+			panic(http.ErrAbortHandler)
+		}
+		n, err := w.Write(piece)
+		f.options.Served.Add(float64(n))
+		if err != nil {
+			return // the client hung up
+		}
+	}
+}
+
+// describe sets the headers of the reply that decide chose, or returns it as a refusal.
+func describe(header http.Header, object origin.Object, status int, selected byteRange) error {
+	switch status {
+	case http.StatusPreconditionFailed:
+		return errPreconditionFailed
+	case http.StatusRequestedRangeNotSatisfiable:
+		header.Set("Content-Range", fmt.Sprintf("bytes */%d", object.Size))
+		return errInvalidRange
+	case http.StatusPartialContent:
+		header.Set("Content-Range", fmt.Sprintf("bytes %d-%d/%d", selected.offset, selected.offset+selected.length-1, object.Size))
+	}
+	// Set would spell it "Etag", and some clients match the name by case.
+	header["ETag"] = []string{`"` + object.Version + `"`} //nolint:staticcheck // see above
+	header.Set("Last-Modified", object.Modified.UTC().Format(http.TimeFormat))
+	if status != http.StatusNotModified {
+		header.Set("Accept-Ranges", "bytes")
+		header.Set("Content-Length", strconv.FormatInt(selected.length, 10))
+		header.Set("Content-Type", "application/octet-stream")
+		header.Set("X-Content-Type-Options", "nosniff")
+		maps.Copy(header, object.Header)
+	}
+	return nil
+}

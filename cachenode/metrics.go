@@ -1,0 +1,64 @@
+package cachenode
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/thermocline/thermocline/cachenode/internal/bucket"
+	"github.com/thermocline/thermocline/localcache"
+)
+
+const metricPrefix = "thermocline_cache_"
+
+// metrics is one collector, so it is registered and removed as a whole.
+type metrics struct {
+	gets                                       map[bucket.Result]prometheus.Counter
+	loads, evictCalls, served, fetched, faults prometheus.Counter
+
+	collectors []prometheus.Collector
+}
+
+func newMetrics(pages *localcache.Cache) *metrics {
+	m := &metrics{gets: map[bucket.Result]prometheus.Counter{}}
+	for _, result := range []bucket.Result{bucket.Hit, bucket.Miss, bucket.Bypass} {
+		m.gets[result] = m.counter("gets_total", "GETs answered with a file, by their X-Cache header.",
+			prometheus.Labels{"result": string(result)})
+	}
+	m.loads = m.counter("loads_total", "Load calls that succeeded.", nil)
+	m.evictCalls = m.counter("evict_calls_total", "Evict calls that succeeded.", nil)
+	m.served = m.counter("served_bytes_total", "Bytes of files sent to clients.", nil)
+	m.fetched = m.counter("fetched_bytes_total", "Bytes of files read from origins, for misses, bypasses and loads.", nil)
+	m.faults = m.counter("origin_faults_total", "Requests that ended in 503 or a broken connection.", nil)
+
+	m.gauge("pages", "Pages on the disks.", func() float64 { return float64(pages.Stats().Pages) })
+	m.gauge("used_bytes", "Bytes of the disks in use.", func() float64 { return float64(pages.Stats().UsedBytes) })
+	m.gauge("capacity_bytes", "Bytes that the disks may hold.", func() float64 { return float64(pages.Stats().CapacityBytes) })
+	m.total("page_evictions_total", "Pages dropped to make room.", func() float64 { return float64(pages.Stats().Evictions) })
+	m.total("page_corruptions_total", "Pages that failed their checksum.", func() float64 { return float64(pages.Stats().Corruptions) })
+	return m
+}
+
+func (m *metrics) counter(name, help string, labels prometheus.Labels) prometheus.Counter {
+	counter := prometheus.NewCounter(prometheus.CounterOpts{Name: metricPrefix + name, Help: help, ConstLabels: labels})
+	m.collectors = append(m.collectors, counter)
+	return counter
+}
+
+func (m *metrics) gauge(name, help string, read func() float64) {
+	m.collectors = append(m.collectors, prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: metricPrefix + name, Help: help}, read))
+}
+
+func (m *metrics) total(name, help string, read func() float64) {
+	m.collectors = append(m.collectors, prometheus.NewCounterFunc(prometheus.CounterOpts{Name: metricPrefix + name, Help: help}, read))
+}
+
+func (m *metrics) Describe(descriptions chan<- *prometheus.Desc) {
+	for _, collector := range m.collectors {
+		collector.Describe(descriptions)
+	}
+}
+
+func (m *metrics) Collect(samples chan<- prometheus.Metric) {
+	for _, collector := range m.collectors {
+		collector.Collect(samples)
+	}
+}

@@ -1,0 +1,97 @@
+package cachenode
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/thermocline/thermocline/cachenode/internal/bucket"
+	"github.com/thermocline/thermocline/cachenode/internal/s3front"
+	"github.com/thermocline/thermocline/internal/nodeapi"
+	"github.com/thermocline/thermocline/localcache"
+)
+
+const (
+	headerTimeout = 10 * time.Second
+	idleTimeout   = 5 * time.Minute
+	// stopGrace is how long the replies under way may take once the node is told to stop.
+	stopGrace = 5 * time.Second
+)
+
+// Run serves until ctx ends. It then lets the replies under way finish, closes the cache and returns nil.
+func Run(ctx context.Context, config Config) (err error) {
+	if config.Listener != nil {
+		defer func() { _ = config.Listener.Close() }()
+	}
+	if err := config.validate(); err != nil {
+		return err
+	}
+	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
+
+	pages, err := localcache.Open(localcache.Options{Disks: config.Disks, PageSize: bucket.PageSize, Logger: config.Log})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, pages.Close()) }()
+
+	metrics := newMetrics(pages)
+	if config.Metrics != nil {
+		if err := config.Metrics.Register(metrics); err != nil {
+			return fmt.Errorf("register the cache node's metrics: %w", err)
+		}
+		defer config.Metrics.Unregister(metrics)
+	}
+
+	// The replies that finish after ctx still need their fills.
+	lifetime, end := context.WithCancel(context.WithoutCancel(ctx))
+	var background sync.WaitGroup
+	defer background.Wait()
+	defer end()
+
+	node := newNode(lifetime, config, pages, metrics)
+	if config.Admin != nil {
+		nodeapi.HandleNode(config.Admin, node)
+	}
+	if node.hot != nil {
+		background.Go(func() { node.hot.Run(lifetime) })
+	}
+	return serve(ctx, config, s3front.New(s3front.Options{
+		Buckets: node.buckets,
+		Gets:    metrics.gets,
+		Served:  metrics.served,
+		Faults:  metrics.faults,
+		Log:     config.Log,
+	}))
+}
+
+func serve(ctx context.Context, config Config, handler http.Handler) error {
+	server := &http.Server{
+		Handler:           handler,
+		ReadHeaderTimeout: headerTimeout,
+		IdleTimeout:       idleTimeout,
+		ErrorLog:          slog.NewLogLogger(config.Log.Handler(), slog.LevelWarn),
+	}
+	defer func() { _ = server.Close() }()
+	stopped := make(chan error, 1)
+	go func() { stopped <- server.Serve(config.Listener) }()
+	if config.Ready != nil {
+		config.Ready()
+	}
+	select {
+	case err := <-stopped:
+		return fmt.Errorf("serve S3 on %s: %w", config.Listener.Addr(), err)
+	case <-ctx.Done():
+	}
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopGrace)
+	defer cancel()
+	if server.Shutdown(grace) != nil {
+		config.Log.Warn("the connections that are still open are cut off", "after", stopGrace)
+	}
+	<-stopped
+	return nil
+}
