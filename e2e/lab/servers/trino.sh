@@ -55,6 +55,8 @@ hive.security=allow-all
 hive.storage-format=PARQUET
 hive.non-managed-table-writes-enabled=true
 hive.max-partitions-per-writers=2000
+# The default, in /tmp, belongs to whichever user ran a lab first.
+hive.temporary-staging-directory-path=$PWD/staging
 hive.s3.endpoint=http://127.0.0.1:$1
 hive.s3.region=$S3_REGION
 hive.s3.path-style-access=true
