@@ -57,17 +57,17 @@ func TestALoadFollowsFilesThatChangeUnderIt(t *testing.T) {
 	s.PutKeys("t/f", "u/f")
 	n := start(t, admitAll(t, s))
 	onFirstRead := func(change func()) {
-		s.beforeRead.Store(new(func(int64) error {
+		s.onRead(func(int64) error {
 			s.beforeRead.Store(nil)
 			change()
 			return nil
-		}))
+		})
 	}
 	onFirstRead(func() { s.Put("t/f", []byte("rewritten")) })
 	assert.Equal(t, nodeapi.Loaded{Files: 1, Bytes: 9}, n.load(s.Root().Join("t")))
 	n.expect("t/f", []byte("rewritten"), "hit")
 
-	s.beforeRead.Store(new(func(int64) error { return errInjected }))
+	s.onRead(func(int64) error { return errInjected })
 	_, err := n.admin.Load(t.Context(), s.Root().Join("u"))
 	assert.ErrorContains(t, err, errInjected.Error())
 
@@ -119,11 +119,11 @@ func TestALocationThatCoolsDuringAReadKeepsNoPages(t *testing.T) {
 	n := start(t, admitTagged(t, s, c))
 	n.load(s.Root().Join("t"))
 	s.Put("t/f", content)
-	s.beforeRead.Store(new(func(int64) error {
+	s.onRead(func(int64) error {
 		s.beforeRead.Store(nil)
 		c.tag()
 		return n.admin.Evict(t.Context(), s.Root().Join("t"))
-	}))
+	})
 	n.expect("t/f", content, "miss")
 	eventually(t, func() bool { return n.metric("pages") == 0 })
 }

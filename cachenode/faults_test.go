@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net/http"
 	"sync"
 	"testing"
@@ -33,12 +34,12 @@ func TestAFaultDuringAReplyBreaksIt(t *testing.T) {
 	s, content := newSpy(t), randomBytes(1, 3*page)
 	s.Put("f", content)
 	n := start(t, admitAll(t, s))
-	s.beforeRead.Store(new(func(offset int64) error {
+	s.onRead(func(offset int64) error {
 		if offset >= 2*page {
 			return errInjected
 		}
 		return nil
-	}))
+	})
 	assert.ErrorIs(t, n.get("f").err, io.ErrUnexpectedEOF)
 	s.beforeRead.Store(nil)
 	n.expect("f", content, "miss")
@@ -65,11 +66,11 @@ func TestAClosedRangeFetchesItsPagesTogetherAndNoOthers(t *testing.T) {
 	n := start(t, admitAll(t, s))
 	var together sync.WaitGroup
 	together.Add(4)
-	s.beforeRead.Store(new(func(int64) error {
+	s.onRead(func(int64) error {
 		together.Done()
 		together.Wait()
 		return nil
-	}))
+	})
 	requireBytes(t, content[page+1:4*page+1], n.get("f", "Range", fmt.Sprintf("bytes=%d-%d", page+1, 4*page)))
 	assert.EqualValues(t, 4*page, s.bytesRead.Load())
 }
@@ -79,10 +80,10 @@ func TestACrowdSharesOneFetchThoughItsLeaderHangsUp(t *testing.T) {
 	s.Put("f", content)
 	n := start(t, admitAll(t, s))
 	release := make(chan struct{})
-	s.beforeRead.Store(new(func(int64) error {
+	s.onRead(func(int64) error {
 		<-release
 		return nil
-	}))
+	})
 	ctx, hangUp := context.WithCancel(t.Context())
 	led := make(chan reply)
 	go func() { led <- n.send(newRequest(t, http.MethodGet, n.url+"/lake/f").WithContext(ctx)) }()
@@ -97,4 +98,28 @@ func TestACrowdSharesOneFetchThoughItsLeaderHangsUp(t *testing.T) {
 	close(release)
 	crowd.Wait()
 	assert.Equal(t, []int64{1, 1}, []int64{s.stats.Load(), s.reads.Load()})
+}
+
+func TestReadersStayRightInATinyCacheUnderEvictions(t *testing.T) {
+	s, content := newSpy(t), randomBytes(1, 12*page+3)
+	s.Put("t/f", content)
+	config := admitAll(t, s)
+	config.Disks[0].Capacity = 3 * page
+	n := start(t, config)
+	var readers sync.WaitGroup
+	for seed := range uint64(8) {
+		readers.Go(func() {
+			random := rand.New(rand.NewPCG(seed, 0))
+			for range 6 {
+				first := random.IntN(len(content))
+				last := min(len(content)-1, first+random.IntN(4*page))
+				r := n.get("t/f", "Range", fmt.Sprintf("bytes=%d-%d", first, last))
+				assert.True(t, bytes.Equal(content[first:last+1], r.body), "%d-%d: %d, %v", first, last, r.status, r.err)
+				if seed == 0 {
+					assert.NoError(t, n.admin.Evict(t.Context(), s.Root().Join("t")))
+				}
+			}
+		})
+	}
+	readers.Wait()
 }

@@ -110,12 +110,12 @@ func TestAReplacementDuringAReplyBreaksIt(t *testing.T) {
 	s, old, current := newSpy(t), randomBytes(1, 3*page), randomBytes(2, 3*page)
 	s.Put("f", old)
 	n := start(t, admitAll(t, s))
-	s.beforeRead.Store(new(func(offset int64) error {
+	s.onRead(func(offset int64) error {
 		if offset > 0 && s.beforeRead.Swap(nil) != nil {
 			s.Put("f", current)
 		}
 		return nil
-	}))
+	})
 	broken := n.get("f")
 	require.Error(t, broken.err)
 	assert.True(t, string(old[:len(broken.body)]) == string(broken.body), "what was sent is of one version")

@@ -60,6 +60,9 @@ type spy struct {
 
 func newSpy(t *testing.T) *spy { return &spy{Storage: origintest.Folder(t)} }
 
+// onRead runs before each read, until it is replaced.
+func (s *spy) onRead(hook func(offset int64) error) { s.beforeRead.Store(&hook) }
+
 func (s *spy) Stat(ctx context.Context, key string) (origin.Object, error) {
 	if s.stats.Add(1); s.down.Load() {
 		return origin.Object{}, errInjected

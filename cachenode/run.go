@@ -33,7 +33,12 @@ func Run(ctx context.Context, config Config) (err error) {
 	}
 	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
 
-	pages, err := localcache.Open(localcache.Options{Disks: config.Disks, PageSize: bucket.PageSize, Logger: config.Log})
+	pages, err := localcache.Open(localcache.Options{
+		Disks:     config.Disks,
+		PageSize:  bucket.PageSize,
+		ReadAhead: -1, // buckets do their own, since they know where a range ends
+		Logger:    config.Log,
+	})
 	if err != nil {
 		return err
 	}

@@ -33,10 +33,10 @@ func TestAStopLetsRepliesFinishAndKeepsThePages(t *testing.T) {
 	config := admitAll(t, s)
 	n := start(t, config)
 	release, replied := make(chan struct{}), make(chan reply)
-	s.beforeRead.Store(new(func(int64) error {
+	s.onRead(func(int64) error {
 		<-release
 		return nil
-	}))
+	})
 	go func() { replied <- n.do(http.MethodGet, "/lake/f") }()
 	eventually(t, func() bool { return s.reads.Load() > 0 })
 	go n.stop()

@@ -2,9 +2,6 @@ package bucket
 
 import (
 	"context"
-	"errors"
-	"io"
-	"sync"
 
 	"github.com/thermocline/thermocline/internal/origin"
 	"github.com/thermocline/thermocline/localcache"
@@ -17,7 +14,8 @@ const (
 	rampDivisor = 4
 )
 
-// pageReader reads a range through the cache, a page at a time, and fetches ahead on a miss.
+// pageReader reads a range through the cache, a page at a time. It fetches missing pages ahead of
+// their turn, but never past the range.
 type pageReader struct {
 	bucket *Bucket
 	file   localcache.File
@@ -28,35 +26,57 @@ type pageReader struct {
 	cached bool
 
 	start, offset, end int64
-	// requested is where the pages that were read or asked for end.
-	requested  int64
-	prefetches sync.WaitGroup
+	// ahead holds the early reads by their offsets. They keep their bytes, which the cache may not.
+	ahead map[int64]*earlyRead
+}
+
+type earlyRead struct {
+	buffer *[PageSize]byte
+	done   chan struct{} // closed once err is set
+	err    error
 }
 
 func (b *Bucket) newPageReader(ctx context.Context, object origin.Object, selection Selection) *pageReader {
 	r := &pageReader{bucket: b, file: b.fileOf(object), source: &source{bucket: b, object: object}}
 	r.start, r.offset, r.end = selection.Offset, selection.Offset, selection.Offset+selection.Length
-	r.cached = b.options.Pages.Contains(r.file, selection.Offset, selection.Length)
 	r.ctx, r.cancel = context.WithCancel(ctx)
+	if r.cached = b.options.Pages.Contains(r.file, selection.Offset, selection.Length); !r.cached {
+		r.ahead = map[int64]*earlyRead{}
+	}
 	return r
 }
 
 func nextPage(offset int64) int64 { return offset - offset%PageSize + PageSize }
 
-func (r *pageReader) next(buffer []byte) (int, error) {
-	buffer = buffer[:min(r.end, nextPage(r.offset))-r.offset]
+// pieceAt cuts a buffer to the part of the range that starts at offset and lies in one page.
+func (r *pageReader) pieceAt(buffer []byte, offset int64) []byte {
+	return buffer[:min(r.end, nextPage(offset))-offset]
+}
+
+func (r *pageReader) next(buffer []byte) (n int, err error) {
+	piece := r.pieceAt(buffer, r.offset)
 	if !r.cached {
 		r.readAhead()
 	}
-	n, err := r.bucket.options.Pages.ReadAt(r.ctx, r.file, r.source, buffer, r.offset)
-	if n == len(buffer) {
-		r.offset += int64(n)
-		return n, nil
+	if early := r.ahead[r.offset]; early != nil {
+		<-early.done
+		copy(piece, early.buffer[:])
+		err = early.err
+		r.release(r.offset)
+	} else {
+		err = r.read(piece, r.offset)
 	}
-	if err == nil || errors.Is(err, io.EOF) {
-		err = io.ErrUnexpectedEOF
+	if err != nil {
+		return 0, err
 	}
-	return 0, err
+	r.offset += int64(len(piece))
+	return len(piece), nil
+}
+
+func (r *pageReader) read(piece []byte, offset int64) error {
+	// A piece lies within the file, so ReadAt fills it or fails.
+	_, err := r.bucket.options.Pages.ReadAt(r.ctx, r.file, r.source, piece, offset)
+	return err
 }
 
 // readAhead fetches the coming pages side by side. A range that runs to the end of the file is
@@ -66,13 +86,28 @@ func (r *pageReader) readAhead() {
 	if r.end == r.file.Size {
 		window = min(window, (r.offset-r.start)/rampDivisor)
 	}
-	r.requested = max(r.requested, nextPage(r.offset))
-	for ; r.requested < min(r.end, r.offset+window); r.requested += PageSize {
-		if page := r.requested; !r.contains(page) {
-			// A page that fails here is fetched again, and reported, when its turn comes.
-			r.prefetches.Go(func() { _ = r.load(page) })
-		}
+	for page := nextPage(r.offset); page < min(r.end, r.offset+window+1); page += PageSize {
+		r.fetchEarly(page)
 	}
+}
+
+// fetchEarly returns the read of a page that is missing, and nil for one that is cached.
+func (r *pageReader) fetchEarly(page int64) *earlyRead {
+	if r.ahead[page] == nil && !r.bucket.options.Pages.Contains(r.file, page, 1) {
+		early := &earlyRead{buffer: buffers.Get().(*[PageSize]byte), done: make(chan struct{})}
+		r.ahead[page] = early
+		go func() {
+			defer close(early.done)
+			early.err = r.read(r.pieceAt(early.buffer[:], page), page)
+		}()
+	}
+	return r.ahead[page]
+}
+
+func (r *pageReader) release(page int64) {
+	<-r.ahead[page].done
+	buffers.Put(r.ahead[page].buffer)
+	delete(r.ahead, page)
 }
 
 // probe follows the first read. If that was served from the cache, it waits for the next missing
@@ -85,23 +120,18 @@ func (r *pageReader) probe() (Result, error) {
 		return Hit, nil
 	}
 	for page := r.offset; page < min(r.end, r.start+maxReadAhead); page += PageSize {
-		if !r.contains(page) {
-			return Miss, r.load(page)
+		if early := r.fetchEarly(page); early != nil {
+			<-early.done
+			return Miss, early.err
 		}
 	}
 	return Miss, nil
 }
 
-func (r *pageReader) contains(page int64) bool {
-	return r.bucket.options.Pages.Contains(r.file, page, 1)
-}
-
-func (r *pageReader) load(page int64) error {
-	return r.bucket.options.Pages.Load(r.ctx, r.file, r.source, page, 1)
-}
-
 func (r *pageReader) Close() error {
 	r.cancel()
-	r.prefetches.Wait()
+	for page := range r.ahead {
+		r.release(page)
+	}
 	return r.bucket.dropIfCooled(r.file)
 }

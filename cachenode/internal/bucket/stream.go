@@ -29,7 +29,7 @@ type chunks interface {
 	Close() error
 }
 
-// Stream is a range of one version of a file. It holds one page of memory, and must be closed.
+// Stream is a range of one version of a file. It must be closed.
 // Its first piece is already read, so most faults show before anything is promised to a client.
 type Stream struct {
 	Object origin.Object
@@ -81,12 +81,9 @@ func (s *Stream) advance() error {
 	return nil
 }
 
-// Next returns the next piece, which is valid until the next call, and io.EOF after the last.
+// Next returns the next piece, which is valid until the next call, and nil after the last.
 func (s *Stream) Next() ([]byte, error) {
-	if s.unsent == nil {
-		if s.unread == 0 {
-			return nil, io.EOF
-		}
+	if s.unsent == nil && s.unread > 0 {
 		if err := s.advance(); err != nil {
 			return nil, err
 		}

@@ -69,12 +69,13 @@ func (f *Front) getObject(w http.ResponseWriter, r *request) error {
 func (f *Front) send(w io.Writer, r *request, stream *bucket.Stream) {
 	for {
 		piece, err := stream.Next()
-		if err == io.EOF {
-			return
-		} else if err != nil {
+		if err != nil {
 			// The status is out, so only a broken connection can tell the client.
 			f.recordFault(r, err)
 			panic(http.ErrAbortHandler)
+		}
+		if piece == nil {
+			return
 		}
 		n, err := w.Write(piece)
 		f.options.Served.Add(float64(n))
@@ -96,7 +97,7 @@ func describe(header http.Header, object origin.Object, status int, selected byt
 		header.Set("Content-Range", fmt.Sprintf("bytes %d-%d/%d", selected.offset, selected.offset+selected.length-1, object.Size))
 	}
 	// Set would spell it "Etag", and some clients match the name by case.
-	header["ETag"] = []string{`"` + object.Version + `"`} //nolint:staticcheck // see above
+	header["ETag"] = []string{`"` + object.Version + `"`}
 	header.Set("Last-Modified", object.Modified.UTC().Format(http.TimeFormat))
 	if status != http.StatusNotModified {
 		header.Set("Accept-Ranges", "bytes")

@@ -1,6 +1,7 @@
 package versions
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/thermocline/thermocline/internal/origin"
@@ -10,45 +11,36 @@ import (
 const afterAll = "\xff"
 
 // scope is the keys that a question is about: those from first to last, both included.
-type scope struct {
-	first, last string
-	// listing, if set, narrows the scope to the keys that it would show one by one.
-	listing *origin.Query
-}
+type scope struct{ first, last string }
 
-func keyScope(key string) scope { return scope{first: key, last: key} }
+func keyScope(key string) scope { return scope{key, key} }
 
-func prefixScope(prefix string) scope { return scope{first: prefix, last: prefix + afterAll} }
+func prefixScope(prefix string) scope { return scope{prefix, prefix + afterAll} }
 
 func listingScope(query origin.Query) scope {
 	listed := prefixScope(query.Prefix)
-	if query.After != "" {
-		listed.first = max(listed.first, query.After+"\x00")
+	if query.After == "" {
+		return listed
 	}
-	listed.listing = &query
+	listed.first = max(listed.first, query.After+"\x00")
+	if strings.HasPrefix(query.After, query.Prefix) {
+		// The listing says nothing of the folder that it starts in.
+		if folder, rolledUp := query.FolderOf(query.After); rolledUp {
+			listed.first = folder + afterAll
+		}
+	}
 	return listed
 }
 
 func (s scope) overlaps(other scope) bool { return s.first <= other.last && other.first <= s.last }
 
-func (s scope) covers(key string) bool {
-	if key < s.first || key > s.last {
-		return false
-	}
-	if s.listing == nil {
-		return true
-	}
-	if !strings.HasPrefix(key, s.listing.Prefix) {
-		return false
-	}
-	_, rolledUp := s.listing.FolderOf(key)
-	return !rolledUp
-}
-
-// answer says which files exist within a scope. A key that it covers and does not hold is absent.
+// answer says which files exist within a scope. Any other key there is absent, unless it lies in
+// one of the folders, which exist and were not looked into.
 type answer struct {
 	scope
 	files map[string]origin.Object
+	// folders are sorted, and none lies in another.
+	folders []string
 }
 
 func newAnswer(s scope, objects ...origin.Object) *answer {
@@ -59,11 +51,37 @@ func newAnswer(s scope, objects ...origin.Object) *answer {
 	return &answer{scope: s, files: files}
 }
 
+func listingAnswer(s scope, page origin.Page) *answer {
+	if page.Next != nil {
+		s.last = page.Next.After
+	}
+	a := newAnswer(s, page.Objects...)
+	a.folders = slices.Sorted(slices.Values(page.Folders))
+	return a
+}
+
+// gaps returns the parts of the scope between the folders, where alone a key can be absent.
+func (a *answer) gaps() []scope {
+	gaps, first := make([]scope, 0, len(a.folders)+1), a.first
+	for _, folder := range a.folders {
+		gaps, first = append(gaps, scope{first, folder}), folder+afterAll
+	}
+	return append(gaps, scope{first, a.last})
+}
+
+func (a *answer) lacks(key string) bool {
+	if _, held := a.files[key]; held || !a.overlaps(keyScope(key)) {
+		return false
+	}
+	next, isFolder := slices.BinarySearch(a.folders, key)
+	return !isFolder && (next == 0 || !strings.HasPrefix(key, a.folders[next-1]))
+}
+
 func (a *answer) contradicts(object origin.Object) bool {
 	if file, held := a.files[object.Key]; held {
 		return !sameVersion(file, object)
 	}
-	return a.covers(object.Key)
+	return a.lacks(object.Key)
 }
 
 func sameVersion(a, b origin.Object) bool { return a.Version == b.Version && a.Size == b.Size }

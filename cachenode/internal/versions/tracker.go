@@ -69,10 +69,7 @@ func (t *Tracker) List(ctx context.Context, query origin.Query) (origin.Page, er
 	defer func() { t.finish(q, learnt) }()
 	page, err := t.Origin.List(ctx, query)
 	if err == nil {
-		learnt = newAnswer(q.scope, page.Objects...)
-		if page.Next != nil {
-			learnt.last = page.Next.After
-		}
+		learnt = listingAnswer(q.scope, page)
 	}
 	return page, err
 }
@@ -153,10 +150,9 @@ func (t *Tracker) finish(q *question, a *answer) {
 			other.rivals = append(other.rivals, a)
 		}
 	}
-	t.known.deleteIn(a.first, a.last, func(key string) bool {
-		_, held := a.files[key]
-		return !held && a.covers(key)
-	})
+	for _, gap := range a.gaps() {
+		t.known.deleteIn(gap.first, gap.last, a.lacks)
+	}
 	for key, object := range a.files {
 		if slices.ContainsFunc(q.rivals, func(rival *answer) bool { return rival.contradicts(object) }) {
 			t.known.deleteIn(key, key, func(string) bool { return true })

@@ -149,16 +149,17 @@ func TestRevalidationIsShared(t *testing.T) {
 	}
 }
 
-func TestAListingForgetsOnlyWhatItWouldHaveShown(t *testing.T) {
-	keys := []string{"p=1/a", "p=1/b", "p=1/c", "p=1/d", "p=1/sub/e", "p=10/f"}
+func TestAListingForgetsOnlyWhatItProvesGone(t *testing.T) {
+	keys := []string{"p=1/a", "p=1/b", "p=1/c", "p=1/d", "p=1/kept/x", "p=1/kept/y", "p=1/sub/e", "p=10/f"}
 	for name, test := range map[string]struct {
 		query     origin.Query
 		forgotten []string
 	}{
-		"complete":       {origin.Query{Prefix: "p=1/"}, []string{"p=1/a", "p=1/c", "p=1/sub/e"}},
-		"with delimiter": {origin.Query{Prefix: "p=1/", Delimiter: "/"}, []string{"p=1/a", "p=1/c"}},
+		"complete":       {origin.Query{Prefix: "p=1/"}, []string{"p=1/a", "p=1/c", "p=1/kept/y", "p=1/sub/e"}},
+		"with delimiter": {origin.Query{Prefix: "p=1/", Delimiter: "/"}, []string{"p=1/a", "p=1/c", "p=1/sub/e"}},
+		"after a folder": {origin.Query{Prefix: "p=1/", Delimiter: "/", Cursor: origin.Cursor{After: "p=1/kept/"}}, []string{"p=1/sub/e"}},
 		"first page":     {origin.Query{Prefix: "p=1/", Limit: 1}, []string{"p=1/a"}},
-		"last page":      {origin.Query{Prefix: "p=1/", Cursor: origin.Cursor{After: "p=1/c"}}, []string{"p=1/sub/e"}},
+		"last page":      {origin.Query{Prefix: "p=1/", Cursor: origin.Cursor{After: "p=1/c"}}, []string{"p=1/kept/y", "p=1/sub/e"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			storage := origintest.Folder(t)
@@ -166,7 +167,7 @@ func TestAListingForgetsOnlyWhatItWouldHaveShown(t *testing.T) {
 			tracker := NewTracker(t.Context(), storage, time.Hour)
 			_, err := tracker.List(t.Context(), origin.Query{})
 			require.NoError(t, err)
-			for _, key := range []string{"p=1/a", "p=1/c", "p=1/sub/e", "p=10/f"} {
+			for _, key := range []string{"p=1/a", "p=1/c", "p=1/kept/y", "p=1/sub/e", "p=10/f"} {
 				storage.Delete(key)
 			}
 			_, err = tracker.List(t.Context(), test.query)
