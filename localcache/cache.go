@@ -32,7 +32,7 @@ type Cache struct {
 
 	// invalidating is held through an invalidation and while a disk joins.
 	// It guards epochs, and is taken before mu.
-	invalidating sync.Mutex
+	invalidating ioLock
 	epochs       epochs
 
 	// mu guards all that the cache knows of files, pages and stores. It is never held during I/O.
@@ -61,7 +61,7 @@ func open(options Options, fs vfs.FS) (*Cache, error) {
 		return nil, fmt.Errorf("localcache: %w", err)
 	}
 	c := &Cache{
-		options: options, fs: fs, closing: make(chan struct{}),
+		options: options, fs: fs, closing: make(chan struct{}), invalidating: newIOLock(),
 		catalog: newCatalog(), fills: map[pageKey]*fill{},
 	}
 	c.tick.Store(1)

@@ -72,6 +72,7 @@ type request struct {
 	source  io.ReaderAt
 	expires int64
 	purpose purpose
+	batch   int // the cells of the pages that are being claimed together
 }
 
 // claim is a call's hold on the fill of one page. It has no fill if the page was held.
@@ -93,6 +94,7 @@ func releaseClaims(claims []claim) {
 // It needs Cache.mu for writing.
 func (c *Cache) claimPages(r request, first, last int64, insist bool) []claim {
 	claims := make([]claim, last-first+1)
+	r.batch = len(claims) * format.Cells(c.span(r.entry, first).Length)
 	var started []*fill
 	var open *fill
 	for i := range claims {
@@ -129,7 +131,7 @@ func (c *Cache) runFill(f *fill, r request) {
 	defer f.release()
 	defer close(f.fetched)
 	f.err = c.fetch(f, r.source)
-	c.publish(f, r.expires)
+	c.publish(f, r)
 
 	var patience <-chan time.Time
 	for _, w := range f.writes {
@@ -186,14 +188,14 @@ func readFully(source io.ReaderAt, p []byte, offset int64) (err error) {
 }
 
 // publish ends a fill and enters its pages in one step, so no reader finds neither.
-func (c *Cache) publish(f *fill, expires int64) {
+func (c *Cache) publish(f *fill, r request) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	defer c.unpin(f.entry)
 	if f.purpose == forReadAhead {
 		c.bytesAhead -= f.count * c.options.PageSize
 	}
-	wanted := f.err == nil && !c.closed && !f.entry.revoked && !expired(expires)
+	wanted := f.err == nil && !c.closed && !f.entry.revoked && !expired(r.expires)
 	for number := f.first; number < f.first+f.count; number++ {
 		if key := (pageKey{f.entry, number}); c.fills[key] == f {
 			delete(c.fills, key)
@@ -205,13 +207,13 @@ func (c *Cache) publish(f *fill, expires int64) {
 		if old != nil {
 			c.drop(old)
 		}
-		p, cells := &page{entry: f.entry, number: number, expires: expires}, c.cellsOf(f, number)
-		if !c.place(p, len(cells)/format.CellSize, f.purpose == forLoad) {
+		p, cells := &page{entry: f.entry, number: number, expires: r.expires}, c.cellsOf(f, number)
+		if !c.place(p, len(cells)/format.CellSize, r) {
 			c.counts.skipped.Add(1)
 			f.unstored = errNoDisk
 			continue
 		}
-		c.adopt(p)
+		c.adopt(p, r.purpose == forLoad)
 		f.writes = append(f.writes, c.startWrite(p, f, cells))
 	}
 }

@@ -84,7 +84,7 @@ func (c *Cache) readFooter(r *reading) bool {
 // keepFooter copies a footer into memory after a read that reached the end of its file.
 // It uses only pages that are held, so a long footer is kept once the engine has read all of it.
 func (c *Cache) keepFooter(r *reading) {
-	if r.end() != r.file.Size || r.fromFooter || r.entry == nil || c.footers == nil {
+	if r.end() != r.file.Size || r.hadFooter || r.entry == nil || c.footers == nil {
 		return
 	}
 	e, length := r.entry, footer.Length(r.dst, r.file.Size)

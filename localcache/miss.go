@@ -50,7 +50,7 @@ func (c *Cache) copyFetched(r *reading, f *fill) bool {
 	}
 	for _, w := range f.writes {
 		if w.page.number == number {
-			w.page.Touch(position, position+len(dst))
+			w.store.policy.Touch(&w.page.Entry, position, position+len(dst))
 		}
 	}
 	r.done += len(dst)
@@ -60,7 +60,10 @@ func (c *Cache) copyFetched(r *reading, f *fill) bool {
 
 // Load fetches the pages of a range that are not held, cut off at the file's end, and gives the
 // others file.Expires. Unlike ReadAt it waits for the disks, and fails if none can take a page.
-// A range larger than the cache evicts its own start. source is used as by ReadAt.
+// source is used as by ReadAt.
+//
+// Load is for data that is known to be hot. Its pages rank with those that have been read twice,
+// so they outlast scans and displace older hot pages. A scan should use ReadAt.
 func (c *Cache) Load(ctx context.Context, file File, source io.ReaderAt, offset, length int64) error {
 	if err := checkCall(ctx, file, offset, length); err != nil {
 		return err

@@ -115,9 +115,10 @@ func (c *Cache) revoke(e *entry) {
 }
 
 // adopt enters a page that has its cells and its place in the index.
-func (c *Cache) adopt(p *page) {
+// A proven page starts among those that a scan does not evict.
+func (c *Cache) adopt(p *page, proven bool) {
 	s, length := p.block.store, c.span(p.entry, p.number).Length
-	s.policy.Add(p, format.Cells(length), p.reuseOnDisk)
+	s.policy.Add(p, format.Cells(length), proven)
 	p.entry.setPage(p.number, p)
 	c.account(p, 1)
 }

@@ -7,10 +7,10 @@ import (
 
 // place gives a new page its cells and its place in an index, evicting if no disk has room.
 // It reports false if no disk can take the page. It needs Cache.mu for writing.
-func (c *Cache) place(p *page, cells int, patient bool) bool {
+func (c *Cache) place(p *page, cells int, r request) bool {
 	var willing, roomy []*store
 	for _, d := range c.disks {
-		if s := d.store; s != nil && s.takesPages(patient) && cells <= s.volume.Layout.Cells {
+		if s := d.store; s != nil && s.takesPages(r.purpose == forLoad) && cells <= s.volume.Layout.Cells {
 			willing = append(willing, s)
 			if s.cells.Free() >= cells {
 				roomy = append(roomy, s)
@@ -33,7 +33,7 @@ func (c *Cache) place(p *page, cells int, patient bool) bool {
 		i = c.chooseDisk(willing, func(s *store) int { return s.volume.Layout.Cells })
 	}
 	for s := willing[i]; !s.fit(p, cells); {
-		victim := s.policy.Victim()
+		victim := s.policy.Victim(r.batch)
 		if victim == nil {
 			return false
 		}

@@ -7,7 +7,6 @@ import (
 	"io"
 
 	"github.com/thermocline/thermocline/localcache/internal/format"
-	"github.com/thermocline/thermocline/localcache/internal/volume"
 )
 
 // residencyTicks is how long a page is taken to stay in, or out of, the system's memory.
@@ -108,9 +107,10 @@ type reading struct {
 
 	entry      *entry // as it was first found
 	partlyHeld bool
+	hadFooter  bool
 	fromFooter bool
 	hits       int64
-	lastPage   *page
+	last       located
 }
 
 func (r *reading) complete() bool { return r.done == len(r.dst) }
@@ -139,7 +139,7 @@ func (c *Cache) countHits(r *reading) {
 // located is a page as it was under the lock, which is all that is needed to read it.
 type located struct {
 	page    *page // nil if it is not held
-	volume  *volume.Volume
+	store   *store
 	pending *write // its fill is retained
 }
 
@@ -152,7 +152,7 @@ func locate(e *entry, number int64) located {
 	if p.pending != nil {
 		p.pending.fill.retain()
 	}
-	return located{page: p, volume: p.block.store.volume, pending: p.pending}
+	return located{page: p, store: p.block.store, pending: p.pending}
 }
 
 // readHeld reads up to the first page that is not held. This is the hit path: it allocates nothing.
@@ -168,7 +168,7 @@ func (c *Cache) readHeld(r *reading) error {
 		c.mu.RUnlock()
 		return nil
 	}
-	r.entry, r.partlyHeld = e, e.bytes < e.Size
+	r.entry, r.partlyHeld, r.hadFooter = e, e.bytes < e.Size, e.hasFooter
 	if e.hasFooter && r.offset >= e.footerStart {
 		c.mu.RUnlock()
 		if c.readFooter(r) {
@@ -206,9 +206,9 @@ func (c *Cache) copyPage(r *reading, at located) bool {
 			err = format.ErrDamaged
 		}
 		at.pending.fill.release()
-	case c.resident(at, span) && at.volume.ReadMapped(dst, p.extents(), span, position):
+	case c.resident(at, span) && at.store.volume.ReadMapped(dst, p.extents(), span, position):
 	default:
-		err = at.volume.Read(r.ctx, dst, p.extents(), span, position)
+		err = at.store.volume.Read(r.ctx, dst, p.extents(), span, position)
 	}
 	if err != nil {
 		if !errors.Is(err, r.ctx.Err()) {
@@ -217,9 +217,9 @@ func (c *Cache) copyPage(r *reading, at located) bool {
 		return false
 	}
 	if !r.silent {
-		p.Touch(position, position+len(dst))
+		at.store.policy.Touch(&p.Entry, position, position+len(dst))
 	}
-	r.done, r.hits, r.lastPage = r.done+len(dst), r.hits+1, p
+	r.done, r.hits, r.last = r.done+len(dst), r.hits+1, at
 	return true
 }
 
@@ -230,22 +230,22 @@ func unseal(span format.Span, dst, cells []byte, position int) bool {
 
 // touchRange tells the eviction policy of a silent read that is complete.
 func (c *Cache) touchRange(r *reading) {
-	touch := func(p *page) {
+	touch := func(p *page, s *store) {
 		span := c.span(p.entry, p.number)
-		p.Touch(int(max(r.offset-span.Offset, 0)), int(min(r.end()-span.Offset, int64(span.Length))))
+		s.policy.Touch(&p.Entry, int(max(r.offset-span.Offset, 0)), int(min(r.end()-span.Offset, int64(span.Length))))
 	}
-	if r.lastPage == nil {
+	if r.last.page == nil {
 		return
 	}
-	touch(r.lastPage)
+	touch(r.last.page, r.last.store)
 	if r.hits == 1 {
 		return
 	}
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	for number := r.offset / c.options.PageSize; number < r.lastPage.number; number++ {
+	for number := r.offset / c.options.PageSize; number < r.last.page.number; number++ {
 		if p := r.entry.page(number); p != nil {
-			touch(p)
+			touch(p, p.block.store)
 		}
 	}
 }
@@ -256,7 +256,7 @@ func (c *Cache) resident(at located, span format.Span) bool {
 	now, known := c.tick.Load(), at.page.residency.Load()
 	if known == 0 || now-known>>1 >= residencyTicks {
 		known = now << 1
-		if at.volume.Resident(at.page.extents(), span) {
+		if at.store.volume.Resident(at.page.extents(), span) {
 			known |= 1
 		}
 		at.page.residency.Store(known)
@@ -268,7 +268,7 @@ func (c *Cache) resident(at located, span format.Span) bool {
 // damaged: its cells have been given to another.
 func (c *Cache) discard(at located, cause error) {
 	c.mu.Lock()
-	held := at.page.block != nil && at.volume.Err() == nil
+	held := at.page.block != nil && at.store.volume.Err() == nil
 	if held {
 		c.drop(at.page)
 	}

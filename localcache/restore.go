@@ -181,7 +181,7 @@ func (r *restore) enterPage(file format.FileRecord, record format.PageRecord, in
 	if e.folder == nil {
 		c.catalog.add(e)
 	}
-	c.adopt(p)
+	c.adopt(p, record.Reused)
 	return p
 }
 

@@ -12,6 +12,14 @@ import (
 	"github.com/thermocline/thermocline/localcache/internal/volume"
 )
 
+// ioLock is a mutex that is held during I/O. It is a channel because testing/synctest's clock
+// stops while a goroutine waits for a sync.Mutex, and a hung disk would then never time out.
+type ioLock chan struct{}
+
+func newIOLock() ioLock  { return make(ioLock, 1) }
+func (l ioLock) Lock()   { l <- struct{}{} }
+func (l ioLock) Unlock() { <-l }
+
 // disk is a configured folder. Cache.mu guards store and failure.
 type disk struct {
 	Disk
@@ -27,7 +35,7 @@ type store struct {
 	volume     *volume.Volume
 	header     format.Header // after the restore, Epochs and Required need Cache.invalidating
 	writeSlots chan struct{}
-	flushing   sync.Mutex // keeps an older image of an index block from landing on a newer one
+	flushing   ioLock // keeps an older image of an index block from landing on a newer one
 
 	// The rest needs Cache.mu.
 	claims       *space.Claims    // during the restore
@@ -48,7 +56,7 @@ type store struct {
 func (c *Cache) newStore(d *disk) *store {
 	s := &store{
 		disk: d, volume: volume.New(d.Capacity, c.options.DiskTimeout),
-		writeSlots: make(chan struct{}, writesPerDisk),
+		writeSlots: make(chan struct{}, writesPerDisk), flushing: newIOLock(),
 	}
 	s.claims = space.NewClaims(s.volume.Layout.Cells)
 	s.index = index{store: s, limit: s.volume.Layout.IndexBlocks}

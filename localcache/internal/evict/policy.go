@@ -4,12 +4,27 @@
 // read once and pages read again wait in separate queues, so a scan flushes only the first.
 // The keys of evicted pages are remembered, and each that returns shifts space to the queue
 // that lost it. A hit sets a bit and moves nothing, so it takes no lock.
+//
+// Plain CAR lets a scan take all the space that an earlier workload won for new pages. Here that
+// claim is suspended while no new page is being reused.
 package evict
 
-import "github.com/thermocline/thermocline/localcache/internal/list"
+import (
+	"sync/atomic"
 
-// recentFloorShare keeps 1/16 of the space for new pages, so that read-ahead lasts until it is read.
-const recentFloorShare = 16
+	"github.com/thermocline/thermocline/localcache/internal/list"
+)
+
+const (
+	// New pages keep at least 1/recentFloorShare of the space, so read-ahead lasts until it is read.
+	recentFloorShare = 16
+	// A batch is spared up to 1/batchShare of the space. Beyond that it is a scan.
+	batchShare = 4
+	// A scan is under way once 1/scanShare of the space, and at least minScanItems, has been
+	// added with no sign that new items get reused.
+	scanShare    = 32
+	minScanItems = 16
+)
 
 // Item is a pointer to a struct that embeds an Entry.
 type Item[T any] interface {
@@ -31,24 +46,47 @@ type ghost struct {
 	frequent bool
 }
 
-// Policy is empty as its zero value. It is not safe for concurrent use.
+// Policy is empty as its zero value. Only Touch may be called without a lock.
 type Policy[T any, P Item[T]] struct {
 	recent, frequent         queue[T, P]
 	lostRecent, lostFrequent queue[ghost, *ghost]
 	ghosts                   map[uint64]*ghost
 	recentTarget             int64
+
+	firstReuse                        atomic.Bool // some new item has been reused since the last Add
+	unrewardedWeight, unrewardedItems int64       // added since that last happened
+}
+
+// Touch records a read of an item's bytes from start up to end.
+func (p *Policy[T, P]) Touch(entry *Entry[T], start, end int) {
+	if entry.touch(start, end) {
+		p.firstReuse.Store(true)
+	}
+}
+
+func (p *Policy[T, P]) scanning() bool {
+	return p.unrewardedItems >= minScanItems && p.unrewardedWeight >= p.held()/scanShare
 }
 
 // Remembers reports whether the key was evicted lately.
 func (p *Policy[T, P]) Remembers(key uint64) bool { return p.ghosts[key] != nil }
 
-// Add admits an item. reused says that it proved itself before a restart.
+// Add admits an item. reused says that it is known to be wanted more than once.
 func (p *Policy[T, P]) Add(item *T, weight int, reused bool) {
 	P(item).PolicyEntry().weight = uint32(weight)
 	if g := p.ghosts[P(item).PolicyKey()]; g != nil {
 		p.adapt(g)
+		if !g.frequent {
+			p.firstReuse.Store(true)
+		}
 		p.forget(g)
 		reused = true
+	}
+	if p.firstReuse.Swap(false) {
+		p.unrewardedWeight, p.unrewardedItems = 0, 0
+	} else if !reused {
+		p.unrewardedWeight += int64(weight)
+		p.unrewardedItems++
 	}
 	p.push(item, reused)
 	p.trimGhosts()
@@ -57,16 +95,19 @@ func (p *Policy[T, P]) Add(item *T, weight int, reused bool) {
 // Remove takes an item out without remembering it.
 func (p *Policy[T, P]) Remove(item *T) {
 	entry := P(item).PolicyEntry()
-	q := p.queueOf(entry.frequent)
+	q := p.queueOf(entry.frequent())
 	q.Remove(item)
 	q.weight -= int64(entry.weight)
 }
 
 // Victim returns the item to evict, or nil if there is none, and remembers its key.
-// The caller removes it.
-func (p *Policy[T, P]) Victim() *T {
+// The caller removes it. batch is the weight of new items that should not evict each other.
+func (p *Policy[T, P]) Victim(batch int) *T {
 	for p.held() > 0 {
-		target := max(p.recentTarget, p.held()/recentFloorShare, 1)
+		target := max(p.held()/recentFloorShare, min(int64(batch), p.held()/batchShare), 1)
+		if !p.scanning() {
+			target = max(target, p.recentTarget)
+		}
 		item := p.queueOf(p.recent.weight < target && p.frequent.weight > 0).Front()
 		if !P(item).PolicyEntry().spendReuse() {
 			p.remember(item)
@@ -96,7 +137,9 @@ func (p *Policy[T, P]) ghostsOf(frequent bool) *queue[ghost, *ghost] {
 
 func (p *Policy[T, P]) push(item *T, frequent bool) {
 	entry := P(item).PolicyEntry()
-	entry.frequent = frequent
+	if frequent {
+		entry.use.Or(frequentBit)
+	}
 	q := p.queueOf(frequent)
 	q.Push(item)
 	q.weight += int64(entry.weight)
@@ -113,7 +156,7 @@ func (p *Policy[T, P]) adapt(g *ghost) {
 
 func (p *Policy[T, P]) remember(item *T) {
 	entry := P(item).PolicyEntry()
-	g := &ghost{key: P(item).PolicyKey(), weight: entry.weight, frequent: entry.frequent}
+	g := &ghost{key: P(item).PolicyKey(), weight: entry.weight, frequent: entry.frequent()}
 	if twin := p.ghosts[g.key]; twin != nil {
 		p.forget(twin)
 	}

@@ -113,11 +113,14 @@ type pageRead struct {
 	start        func() // run, bound once: a go statement with arguments allocates
 }
 
-var pageReads = sync.Pool{New: func() any {
-	r := &pageRead{result: make(chan error, 1)}
-	r.start = r.run
+func (v *Volume) newPageRead() *pageRead {
+	r, ok := v.pageReads.Get().(*pageRead)
+	if !ok {
+		r = &pageRead{volume: v, result: make(chan error, 1)}
+		r.start = r.run
+	}
 	return r
-}}
+}
 
 func (r *pageRead) run() {
 	var err error
@@ -143,8 +146,8 @@ func (v *Volume) Read(ctx context.Context, dst []byte, extents []format.Extent, 
 	if err != nil {
 		return err
 	}
-	r := pageReads.Get().(*pageRead)
-	r.volume, r.tick, r.extents = v, tick, extents
+	r := v.newPageRead()
+	r.tick, r.extents = tick, extents
 	r.first, r.count = cellRange(position, len(dst))
 	r.cells = buffer.Get(r.count * format.CellSize)
 	go r.start()
@@ -159,7 +162,7 @@ func (v *Volume) Read(ctx context.Context, dst []byte, extents []format.Extent, 
 		err = format.ErrDamaged
 	}
 	r.cells.Recycle()
-	r.volume, r.extents, r.cells = nil, nil, nil
-	pageReads.Put(r)
+	r.extents, r.cells = nil, nil
+	v.pageReads.Put(r)
 	return err
 }

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 	"time"
 
 	"github.com/thermocline/thermocline/localcache/internal/format"
@@ -34,6 +35,8 @@ type Volume struct {
 	header, index vfs.File
 	data          [dataFiles]vfs.File
 	views         views
+	pageReads     sync.Pool
+	soundCopy     int // the copy of the header that was read
 }
 
 // New returns a volume that is not open yet. It must be closed even if Open fails.
@@ -70,6 +73,7 @@ func (v *Volume) readHeader() (format.Header, error) {
 	for i := range headerCopies {
 		header, err := format.DecodeHeader(raw[i*format.HeaderSize:][:format.HeaderSize])
 		if !errors.Is(err, format.ErrDamaged) {
+			v.soundCopy = i
 			return header, err
 		}
 	}
@@ -89,11 +93,13 @@ func (v *Volume) openContent() (err error) {
 	return nil
 }
 
-// WriteHeader replaces the copies one after the other, so that a crash leaves one whole.
+// WriteHeader replaces the copies in turn, the one known to be sound last, so that a crash
+// leaves one whole.
 func (v *Volume) WriteHeader(header format.Header) error {
 	raw := header.Encode()
 	for i := range headerCopies {
-		if err := v.writeBlocks(v.header, []Block{{Number: i, Bytes: raw}}, true); err != nil {
+		next := Block{Number: (v.soundCopy + 1 + i) % headerCopies, Bytes: raw}
+		if err := v.writeBlocks(v.header, []Block{next}, true); err != nil {
 			return err
 		}
 	}
