@@ -5,14 +5,12 @@ import (
 	"context"
 	"io"
 	"log/slog"
-	"net"
+	"net/http"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
-	"golang.org/x/sync/errgroup"
 
-	"github.com/thermocline/thermocline/internal/httpserve"
 	"github.com/thermocline/thermocline/internal/store"
 	"github.com/thermocline/thermocline/lineage/internal/intake"
 )
@@ -24,8 +22,8 @@ type Config struct {
 	Cluster string
 	Now     func() time.Time
 
-	// Listener takes events over HTTP, if it is not nil.
-	Listener net.Listener
+	// Admin gets the route /v1/events.
+	Admin *http.ServeMux
 	// KafkaBrokers is empty for no Kafka.
 	KafkaBrokers []string
 	KafkaGroup   string
@@ -33,6 +31,8 @@ type Config struct {
 	KafkaTopics map[string]string
 	Metrics     prometheus.Registerer
 	Log         *slog.Logger
+	// Ready is called once the route is served. It does not wait for Kafka.
+	Ready func()
 }
 
 // Run takes events from HTTP and Kafka until the context ends.
@@ -54,20 +54,16 @@ func Run(ctx context.Context, config Config) error {
 		events.WithLabelValues(string(result)).Inc()
 	}}
 
-	sources, ctx := errgroup.WithContext(ctx)
-	if config.Listener != nil {
-		sources.Go(func() error {
-			return httpserve.Until(ctx, config.Listener, counter.Handler(config.Cluster, config.Log))
-		})
+	config.Admin.Handle("/v1/events", counter.Handler(config.Cluster, config.Log))
+	config.Ready()
+	if len(config.KafkaBrokers) == 0 {
+		<-ctx.Done()
+		return nil
 	}
-	if len(config.KafkaBrokers) > 0 {
-		consumer := intake.Consumer{
-			Counter: counter, Brokers: config.KafkaBrokers, Group: config.KafkaGroup, Topics: config.KafkaTopics,
-			Lost: func(count int64) { lost.Add(float64(count)) }, Log: config.Log,
-		}
-		sources.Go(func() error { return consumer.Run(ctx) })
-	}
-	return sources.Wait()
+	return intake.Consumer{
+		Counter: counter, Brokers: config.KafkaBrokers, Group: config.KafkaGroup, Topics: config.KafkaTopics,
+		Lost: func(count int64) { lost.Add(float64(count)) }, Log: config.Log,
+	}.Run(ctx)
 }
 
 // Tally counts events by what became of them.
@@ -78,8 +74,8 @@ type Tally struct {
 	Ignored, Rejected int
 }
 
-// Ingest counts a file of JSON Lines, which may be gzipped. It tells reject of each bad line, as
-// "name:line", and goes on. The tally holds also when it returns an error.
+// Ingest counts a file of JSON Lines, which may be gzipped. It tells reject of each bad line, and
+// goes on. The tally holds also when it returns an error.
 func Ingest(ctx context.Context, config Config, name string, file io.Reader, reject func(where string, why error)) (Tally, error) {
 	results := map[intake.Result]int{}
 	counter := intake.Counter{Store: config.Store, Now: config.Now, Observe: func(result intake.Result, where string, why error) {

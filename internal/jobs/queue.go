@@ -16,6 +16,21 @@ type Request struct {
 	Location lake.Location
 	Evict    bool
 	Load     bool
+	// OthersKeep spares the caches that serve every cluster, since another cluster still has a tag there.
+	OthersKeep bool
+}
+
+func (r Request) addresses(cache store.Cache) bool {
+	switch {
+	case r.Location == "":
+		return false
+	case r.Cluster == "":
+		return cache.AdmitsAll
+	case cache.Cluster == "":
+		return !r.OthersKeep
+	default:
+		return r.Cluster == cache.Cluster
+	}
 }
 
 // Enqueue makes a job of each request for every cache that it addresses. A cache that has not
@@ -34,7 +49,7 @@ func Enqueue(ctx context.Context, tx *store.Tx, requests []Request) error {
 	for _, cache := range caches {
 		var jobs []store.Job
 		for _, request := range requests {
-			if request.Location != "" && (request.Cluster == cache.Cluster || request.Cluster == "" && cache.AdmitsAll) {
+			if request.addresses(cache) {
 				jobs = append(jobs, store.Job{Location: request.Location, Evict: request.Evict, Load: request.Load})
 			}
 		}

@@ -10,7 +10,8 @@ const MaxCacheNameLen = 255
 
 // Cache is a cache node as it last reported.
 type Cache struct {
-	Name    string
+	Name string
+	// Cluster is empty for a cache that serves every cluster.
 	Cluster string
 	// Boot is new at each of its starts.
 	Boot          string

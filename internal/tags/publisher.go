@@ -194,7 +194,8 @@ func (p *Publisher) settle(ctx context.Context, tx *store.Tx, writes []*write) e
 			}
 			removed, moved := w.gone || tag.State == store.ToRemove, tag.Location != w.result.Location
 			if removed || moved {
-				requests = append(requests, jobs.Request{Cluster: tag.Cluster, Location: tag.Location, Evict: true})
+				othersKeep := !w.gone && !moved && slices.ContainsFunc(w.tags, func(other store.Tag) bool { return other.State != store.ToRemove })
+				requests = append(requests, jobs.Request{Cluster: tag.Cluster, Location: tag.Location, Evict: true, OthersKeep: othersKeep})
 			}
 			if removed {
 				if err := p.forget(ctx, tx, tag); err != nil {

@@ -61,6 +61,9 @@ func check(report nodeapi.Report) error {
 	if address, err := url.Parse(report.URL); err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {
 		return errors.New("url must be http://host:port")
 	}
+	if report.Cluster == "" {
+		return nil
+	}
 	return lake.CheckCluster(report.Cluster)
 }
 

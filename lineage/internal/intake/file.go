@@ -32,7 +32,7 @@ func (c Counter) ReadFile(ctx context.Context, name string, file io.Reader, clus
 		defer close(items)
 		readErr = eachLine(file, func(number int64, line []byte) bool { return send(ctx, items, c.parse(line, cluster, number)) })
 	}()
-	where := func(line int64) string { return fmt.Sprintf("%s:%d", name, line) }
+	where := func(line int64) string { return fmt.Sprintf("%s, line %d", name, line) }
 	for batch := nextBatch(ctx, items); len(batch) > 0; batch = nextBatch(ctx, items) {
 		if err := c.commit(ctx, batch, where, nil); err != nil {
 			return err

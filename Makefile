@@ -1,0 +1,35 @@
+# TESTFLAGS adds to go test, as in "make test TESTFLAGS=-race".
+TESTFLAGS ?=
+GOLANGCI_LINT ?= golangci-lint
+
+.PHONY: build demo test lint lab lab-down e2e bench
+
+build:
+	CGO_ENABLED=0 go build -trimpath -o bin/thermocline ./cmd/thermocline
+
+demo: build
+	@bin/thermocline demo
+
+test:
+	go test $(TESTFLAGS) ./...
+
+lint:
+	@command -v $(GOLANGCI_LINT) >/dev/null || { echo "golangci-lint 2 is missing: install it from conda-forge, or see its own instructions" >&2; exit 1; }
+	go vet -tags e2e ./...
+	$(GOLANGCI_LINT) run ./...
+
+lab:
+	e2e/lab/lab.sh up
+
+lab-down:
+	e2e/lab/lab.sh down
+
+# The tests that need a real server are those in files with the build tag e2e.
+E2E_FILES = $(shell grep -rlx --include='*_test.go' --exclude-dir=.lab '//go:build e2e' .)
+e2e: lab
+	go test -tags e2e -v -count=1 -p 1 -timeout 15m $(TESTFLAGS) \
+		-run "^($$(sed -n 's/^func \(Test[A-Za-z0-9_]*\)(t .*/\1/p' $(E2E_FILES) | paste -sd'|' -))$$" \
+		$(sort $(dir $(E2E_FILES)))
+
+bench:
+	go test -run '^$$' -bench . -p 1 ./...

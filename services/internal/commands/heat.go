@@ -1,0 +1,38 @@
+package commands
+
+import (
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/thermocline/thermocline/internal/policy"
+)
+
+func (a *app) heat() *cobra.Command {
+	return &cobra.Command{
+		Use:   "heat",
+		Short: "List the partitions read in the last seven days, hottest first",
+		Long: `List the partitions read in the last seven days, hottest first.
+
+An access is one query reading one partition, and heat is the accesses divided by seven.
+The partition "*" stands for scans whose events do not name their partitions.`,
+		Example: "  thermocline heat --cluster bi --output csv",
+		Args:    cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			db, err := a.connectStore(command.Context())
+			if err != nil {
+				return err
+			}
+			now := a.now()
+			heat := policy.NewHeat(now)
+			if err := db.Scans(command.Context(), a.Cluster, now.Add(-policy.Window), now, heat.Add); err != nil {
+				return err
+			}
+			rows := newPartitionRows("accesses", "heat")
+			for _, usage := range heat.Hottest() {
+				rows.add(usage.Cluster, usage.Partition, usage.Accesses, usage.Heat())
+			}
+			return a.print(rows, "No reads in the seven days before "+now.Format(time.RFC3339)+". --at looks at another time.")
+		},
+	}
+}

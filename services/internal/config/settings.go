@@ -1,0 +1,110 @@
+package config
+
+import (
+	"time"
+
+	"github.com/robfig/cron/v3"
+	"github.com/spf13/pflag"
+
+	"github.com/thermocline/thermocline/localcache"
+)
+
+// Common holds the settings that every command takes.
+type Common struct {
+	Store, Catalog, Cluster, Output, LogLevel string
+	// At is zero unless it was set.
+	At time.Time
+}
+
+// Flags defines the settings.
+func (c *Common) Flags(flags *pflag.FlagSet) {
+	flags.String("config", "", "read settings from a YAML `FILE`")
+	one(flags, &c.Store, "store", "ADDRESS", "", parseText,
+		"sqlite:PATH or mysql://user:password@host:port/db (default: a SQLite file in your state folder)")
+	one(flags, &c.Catalog, "catalog", "ADDRESS", "", parseText, "thrift://host:port[,…] or file:///warehouse")
+	one(flags, &c.Cluster, "cluster", "NAME", "", parseCluster,
+		`one engine cluster, not all; for events that name no cluster, theirs (else "default")`)
+	one(flags, &c.At, "at", "TIME", "", parseTime, "take this RFC 3339 time as now; a daemon's clock runs on from it")
+	one(flags, &c.Output, "output", "FORMAT", "table", oneOf("table", "json", "csv"), "table, json or csv")
+	one(flags, &c.LogLevel, "log-level", "LEVEL", "", oneOf("debug", "info", "warn", "error"),
+		"debug, info, warn or error (default: info for serve, else warn)")
+}
+
+// Policy holds what decides a plan.
+type Policy struct {
+	MinHeat float64
+}
+
+// Flags defines the settings.
+func (p *Policy) Flags(flags *pflag.FlagSet) {
+	one(flags, &p.MinHeat, "min-heat", "N", "10", parseHeat, "tag a partition at this many reads a day, averaged over seven days")
+}
+
+// Serve holds the settings of any process that runs daemons.
+type Serve struct {
+	AdminListen          string
+	AllowUnauthenticated bool
+}
+
+// Flags defines the settings.
+func (s *Serve) Flags(flags *pflag.FlagSet) {
+	one(flags, &s.AdminListen, "admin-listen", "HOST:PORT", "127.0.0.1:0", parseAddress,
+		"serve /healthz, /readyz, /metrics and /v1 here; port 0 takes a free one")
+	flags.BoolVar(&s.AllowUnauthenticated, "allow-unauthenticated", false, "listen beyond loopback, although nobody is asked who they are")
+}
+
+// Lineage holds the lineage daemon's settings.
+type Lineage struct {
+	Brokers []string
+	Topics  []Topic
+	Group   string
+}
+
+// Flags defines the settings.
+func (l *Lineage) Flags(flags *pflag.FlagSet) {
+	flags.Var(&value{placeholder: "HOST:PORT[,…]", list: true, store: func(text string) error {
+		brokers, err := parseAddresses(text)
+		l.Brokers = append(l.Brokers, brokers...)
+		return err
+	}}, "kafka", "also read events from these Kafka brokers")
+	many(flags, &l.Topics, "kafka-topic", "[CLUSTER=]TOPIC", parseTopic, "a topic of query events")
+	one(flags, &l.Group, "kafka-group", "NAME", "thermocline", parseKafkaName, "the consumer group")
+}
+
+// Tagger holds the tagger daemon's settings.
+type Tagger struct {
+	Policy
+	Schedule cron.Schedule
+}
+
+// Flags defines the settings.
+func (t *Tagger) Flags(flags *pflag.FlagSet) {
+	t.Policy.Flags(flags)
+	one(flags, &t.Schedule, "schedule", "CRON", "*/10 * * * *", parseSchedule, `when to plan, after the start: five cron fields in UTC, or "@every 90s"`)
+}
+
+// Cache holds a cache node's settings.
+type Cache struct {
+	Listen               string
+	Disks                []localcache.Disk
+	Origins              []Origin
+	S3Endpoint, S3Region string
+	// Admit is empty unless it was set.
+	Admit                            string
+	MaxAge                           time.Duration
+	Invalidator, Advertise, NodeName string
+}
+
+// Flags defines the settings.
+func (c *Cache) Flags(flags *pflag.FlagSet) {
+	one(flags, &c.Listen, "listen", "HOST:PORT", "127.0.0.1:9100", parseAddress, "answer S3 requests here")
+	many(flags, &c.Disks, "disk", "FOLDER:SIZE", parseDisk, "keep pages in this folder, up to this size")
+	many(flags, &c.Origins, "origin", "BUCKET=URL", parseOrigin, "serve s3://bucket or file:///dir under this bucket name")
+	one(flags, &c.S3Endpoint, "s3-endpoint", "URL", "", parseURL, "the S3 server of the s3:// origins, if it is not Amazon's")
+	one(flags, &c.S3Region, "s3-region", "NAME", "", parseText, "their region (default: that of the AWS settings)")
+	one(flags, &c.Admit, "admit", "tagged|all", "", oneOf("tagged", "all"), "what to store (default: tagged if there is an invalidator, else all)")
+	one(flags, &c.MaxAge, "max-age", "DURATION", "30s", parseDuration, "trust a file's version for this long; 0 asks the origin every time")
+	one(flags, &c.Invalidator, "invalidator", "URL", "", parseURL, "the invalidator's admin address (default: this process's, if it runs one)")
+	one(flags, &c.Advertise, "advertise", "URL", "", parseURL, "where the invalidator reaches this node's admin address (default: from --admin-listen)")
+	one(flags, &c.NodeName, "node-name", "NAME", "", parseText, "a name that stays the same over restarts (default: host name and --listen)")
+}

@@ -1,0 +1,195 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"net"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/robfig/cron/v3"
+	"github.com/spf13/pflag"
+	"github.com/xhit/go-str2duration/v2"
+
+	"github.com/thermocline/thermocline/internal/lake"
+	"github.com/thermocline/thermocline/localcache"
+)
+
+// value is a flag that is parsed as it is set, so that an error can say where the text came from.
+type value struct {
+	text, placeholder string
+	list              bool
+	store             func(string) error
+}
+
+func (v *value) String() string { return v.text }
+func (v *value) Type() string   { return v.placeholder }
+func (v *value) Set(text string) error {
+	v.text = text
+	return v.store(text)
+}
+
+func isList(flag *pflag.Flag) bool {
+	v, ok := flag.Value.(*value)
+	return ok && v.list
+}
+
+// one defines a flag, whose default is parsed like any other text.
+func one[T any](flags *pflag.FlagSet, target *T, name, placeholder, byDefault string, parse func(string) (T, error), usage string) {
+	v := &value{placeholder: placeholder, store: func(text string) (err error) {
+		*target, err = parse(text)
+		return err
+	}}
+	if byDefault != "" {
+		if err := v.Set(byDefault); err != nil {
+			panic(fmt.Sprintf("the default of --%s: %v", name, err))
+		}
+	}
+	flags.Var(v, name, usage)
+}
+
+// many defines a flag that may be repeated.
+func many[T any](flags *pflag.FlagSet, target *[]T, name, placeholder string, parse func(string) (T, error), usage string) {
+	flags.Var(&value{placeholder: placeholder, list: true, store: func(text string) error {
+		item, err := parse(text)
+		*target = append(*target, item)
+		return err
+	}}, name, usage+"; may be repeated")
+}
+
+func parseText(text string) (string, error) { return text, nil }
+
+func parseCluster(text string) (string, error) { return text, lake.CheckCluster(text) }
+
+func oneOf(choices ...string) func(string) (string, error) {
+	return func(text string) (string, error) {
+		if text = strings.ToLower(text); !slices.Contains(choices, text) {
+			return "", fmt.Errorf("want one of %s", strings.Join(choices, ", "))
+		}
+		return text, nil
+	}
+}
+
+func parseTime(text string) (time.Time, error) {
+	parsed, err := time.Parse(time.RFC3339, strings.ToUpper(text))
+	if err != nil || parsed.Unix() <= 0 || parsed.Year() > 9000 {
+		return parsed, errors.New("want a time with a zone, such as 2026-12-01T10:00:00Z")
+	}
+	return parsed.UTC(), nil
+}
+
+func parseDuration(text string) (time.Duration, error) {
+	duration, err := str2duration.ParseDuration(strings.ToLower(text))
+	if err != nil || duration < 0 {
+		return 0, errors.New("want a duration, such as 90s or 7d")
+	}
+	return duration, nil
+}
+
+func parseSize(text string) (int64, error) {
+	size, err := humanize.ParseBytes(text)
+	if err != nil || size > math.MaxInt64 {
+		return 0, errors.New("want a size, such as 512MiB or 2TiB")
+	}
+	return int64(size), nil
+}
+
+func parseHeat(text string) (float64, error) {
+	heat, err := strconv.ParseFloat(text, 64)
+	if err != nil || math.IsNaN(heat) || math.IsInf(heat, 0) || heat < 0 {
+		return 0, errors.New("want a number of reads a day, 0 or more")
+	}
+	return heat, nil
+}
+
+func parseSchedule(text string) (schedule cron.Schedule, err error) {
+	const want = `want five cron fields, such as "*/10 * * * *", or "@every 10m"`
+	defer func() {
+		if recover() != nil { // the parser panics on a zone with nothing after it
+			schedule, err = nil, errors.New(want)
+		}
+	}()
+	if schedule, err = cron.ParseStandard(text); err != nil {
+		return nil, fmt.Errorf("%s: %w", want, err)
+	}
+	if schedule.Next(time.Now().UTC()).IsZero() {
+		return nil, errors.New("that day never comes")
+	}
+	return schedule, nil
+}
+
+func parseAddress(text string) (string, error) {
+	_, port, err := net.SplitHostPort(text)
+	if _, badPort := strconv.ParseUint(port, 10, 16); err != nil || badPort != nil {
+		return "", errors.New("want HOST:PORT")
+	}
+	return text, nil
+}
+
+func parseAddresses(text string) (addresses []string, err error) {
+	for part := range strings.SplitSeq(text, ",") {
+		address, err := parseAddress(strings.TrimSpace(part))
+		if err != nil {
+			return nil, err
+		}
+		addresses = append(addresses, address)
+	}
+	return addresses, nil
+}
+
+func parseURL(text string) (string, error) {
+	if parsed, err := url.Parse(text); err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
+		return "", errors.New("want http://host:port or https://host:port")
+	}
+	return strings.TrimRight(text, "/"), nil
+}
+
+func parseDisk(text string) (localcache.Disk, error) {
+	colon := strings.LastIndexByte(text, ':')
+	if colon <= 0 {
+		return localcache.Disk{}, errors.New("want FOLDER:SIZE, such as /ssd1/cache:2TiB")
+	}
+	capacity, err := parseSize(text[colon+1:])
+	if err == nil && capacity == 0 {
+		err = errors.New("the size is zero")
+	}
+	return localcache.Disk{Path: text[:colon], Capacity: capacity}, err
+}
+
+// Origin is a bucket's name and the address of what it holds.
+type Origin struct{ Bucket, Address string }
+
+func parseOrigin(text string) (Origin, error) {
+	bucket, address, _ := strings.Cut(text, "=")
+	if bucket == "" || strings.Contains(bucket, "/") || !strings.Contains(address, "://") {
+		return Origin{}, errors.New("want BUCKET=URL, such as lake=s3://lake or lake=file:///data/lake")
+	}
+	return Origin{Bucket: bucket, Address: address}, nil
+}
+
+// Topic is a Kafka topic, and the cluster of its events that name none, which may be empty.
+type Topic struct{ Cluster, Name string }
+
+func parseTopic(text string) (topic Topic, err error) {
+	topic.Name = text
+	if cluster, name, named := strings.Cut(text, "="); named {
+		topic, err = Topic{Cluster: cluster, Name: name}, lake.CheckCluster(cluster)
+	}
+	if err == nil {
+		_, err = parseKafkaName(topic.Name)
+	}
+	return topic, err
+}
+
+func parseKafkaName(text string) (string, error) {
+	const allowed = "abcdefghijklmnopqrstuvwxyz0123456789._-"
+	if text == "" || len(text) > 249 || strings.Trim(strings.ToLower(text), allowed) != "" {
+		return "", errors.New("want 1 to 249 letters, digits, dots, dashes and underscores")
+	}
+	return text, nil
+}

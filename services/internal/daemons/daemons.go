@@ -1,0 +1,122 @@
+// Package daemons runs any mix of the daemons in one process.
+package daemons
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/thermocline/thermocline/cachenode"
+	"github.com/thermocline/thermocline/internal/metastore"
+	"github.com/thermocline/thermocline/internal/retry"
+	"github.com/thermocline/thermocline/internal/store"
+	"github.com/thermocline/thermocline/invalidator"
+	"github.com/thermocline/thermocline/lineage"
+	"github.com/thermocline/thermocline/services/internal/admin"
+	"github.com/thermocline/thermocline/tagger"
+)
+
+const (
+	// retention is five weeks, enough to see a weekly pattern recur.
+	retention     = 35 * 24 * time.Hour
+	pruneInterval = time.Hour
+)
+
+// Process holds the daemons' own settings, nil for one that does not run, and what they share.
+type Process struct {
+	Lineage     *lineage.Config
+	Tagger      *tagger.Config
+	Invalidator *invalidator.Config
+	Cache       *cachenode.Config
+
+	// Store is nil when only a cache runs.
+	Store   *store.Store
+	Catalog metastore.Catalog
+	Admin   net.Listener
+	Now     func() time.Time
+	Log     *slog.Logger
+}
+
+// Run works until the context ends or a daemon fails, which stops the others.
+func (p Process) Run(ctx context.Context) error {
+	server := admin.New()
+	group, ctx := errgroup.WithContext(ctx)
+	migrate := sync.OnceValue(func() error { return p.migrate(ctx) })
+	start := func(name string, needsStore bool, run func(log *slog.Logger, ready func()) error) {
+		log, ready := p.Log.With("daemon", name), server.Await(name)
+		group.Go(func() (err error) {
+			if needsStore {
+				err = migrate()
+			}
+			if err == nil {
+				err = run(log, func() { ready(); log.Info("ready") })
+			}
+			if err == nil || ctx.Err() != nil && errors.Is(err, context.Cause(ctx)) {
+				return nil
+			}
+			return fmt.Errorf("%s: %w", name, err)
+		})
+	}
+
+	if c := p.Lineage; c != nil {
+		start("lineage", true, func(log *slog.Logger, ready func()) error {
+			c.Store, c.Now, c.Admin, c.Metrics, c.Log, c.Ready = p.Store, p.Now, server.Mux, server.Metrics, log, ready
+			return lineage.Run(ctx, *c)
+		})
+	}
+	if c := p.Tagger; c != nil {
+		start("tagger", true, func(log *slog.Logger, ready func()) error {
+			c.Store, c.Catalog, c.Now, c.Metrics, c.Log = p.Store, p.Catalog, p.Now, server.Metrics, log
+			ready()
+			return tagger.Run(ctx, *c)
+		})
+	}
+	if c := p.Invalidator; c != nil {
+		start("invalidator", true, func(log *slog.Logger, ready func()) error {
+			c.Store, c.Catalog, c.Now, c.Admin, c.Metrics, c.Log, c.Ready = p.Store, p.Catalog, p.Now, server.Mux, server.Metrics, log, ready
+			return invalidator.Run(ctx, *c)
+		})
+	}
+	if c := p.Cache; c != nil {
+		start("cache", false, func(log *slog.Logger, ready func()) error {
+			c.Admin, c.Metrics, c.Log, c.Ready = server.Mux, server.Metrics, log, ready
+			return cachenode.Run(ctx, *c)
+		})
+	}
+	if p.Store != nil {
+		group.Go(func() error {
+			if migrate() == nil {
+				retry.Every(ctx, p.Log, "prune the store", pruneInterval, p.prune)
+			}
+			return nil
+		})
+	}
+	p.Log.Info("listening", "admin", "http://"+p.Admin.Addr().String())
+	group.Go(func() error { return server.Serve(ctx, p.Admin) })
+	return group.Wait()
+}
+
+func (p Process) migrate(ctx context.Context) error {
+	return retry.Until(ctx, p.Log, "open the store", func() error {
+		err := p.Store.Migrate(ctx)
+		if errors.Is(err, store.ErrNewerFormat) {
+			return retry.Permanent(err)
+		}
+		return err
+	})
+}
+
+// prune goes by the earlier of the two clocks, so that a trial with --at loses nothing.
+func (p Process) prune(ctx context.Context) error {
+	now := time.Now()
+	if p.Now().Before(now) {
+		now = p.Now()
+	}
+	return p.Store.Prune(ctx, now.Add(-retention))
+}

@@ -1,0 +1,151 @@
+// Package demo runs the whole loop on a generated lake, and tells what it measures.
+package demo
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"text/tabwriter"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/thermocline/thermocline/internal/lake"
+	"github.com/thermocline/thermocline/internal/policy"
+)
+
+const hottestShown = 5
+
+type demo struct {
+	*stage
+	warehouse warehouse
+	out       *tabwriter.Writer
+	// subject is the partition that is read: yesterday's orders.
+	subject lake.Partition
+	cold    answer
+}
+
+// Run fails if a read through the cache gives a wrong sum.
+func Run(ctx context.Context, out io.Writer, now func() time.Time, log *slog.Logger) error {
+	scratch, err := os.MkdirTemp("", "thermocline-demo-")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.RemoveAll(scratch) }()
+	if scratch, err = filepath.Abs(scratch); err != nil {
+		return err
+	}
+	ctx, abort := context.WithCancelCause(ctx)
+	d := &demo{
+		stage:     &stage{now: now, log: log, abort: abort},
+		warehouse: warehouse{root: filepath.Join(scratch, "warehouse"), now: now(), random: rand.New(rand.NewPCG(1, 2))},
+		out:       tabwriter.NewWriter(out, 0, 0, 2, ' ', 0),
+	}
+	defer d.stop()
+	d.subject = d.warehouse.ordersOf(1)
+	if err := d.warehouse.generate(); err != nil {
+		return err
+	}
+	fmt.Fprintf(out, "A generated Parquet lake (%d days of %s, and %s) lies behind an origin\nthat waits %s before each answer.\n",
+		days, orders, customers, originDelay)
+	start := func(ctx context.Context) error { return d.start(ctx, scratch, d.warehouse.root) }
+	for _, step := range []func(context.Context) error{start, d.readCold, d.count, d.tag, d.readWarm, d.overwrite} {
+		if err := cmp.Or(step(ctx), d.out.Flush()); err != nil {
+			return cmp.Or(context.Cause(ctx), err)
+		}
+	}
+	return nil
+}
+
+func (d *demo) readCold(ctx context.Context) (err error) {
+	d.cold, err = d.engine.sum(ctx, d.subject)
+	return err
+}
+
+func (d *demo) count(ctx context.Context) error {
+	events := d.warehouse.week()
+	if err := report(ctx, d.adminURL, events); err != nil {
+		return err
+	}
+	now := d.now()
+	heat := policy.NewHeat(now)
+	if err := d.store.Scans(ctx, "", now.Add(-policy.Window), now, heat.Add); err != nil {
+		return err
+	}
+	hottest := heat.Hottest()
+	fmt.Fprintf(d.out, "\n1. Lineage counted %d synthetic queries over a week. The hottest of %d partitions:\n", len(events), len(hottest))
+	for _, usage := range hottest[:min(hottestShown, len(hottest))] {
+		fmt.Fprintf(d.out, "   %s\t%5.1f reads a day\n", usage.Partition, usage.Heat())
+	}
+	return nil
+}
+
+func (d *demo) tag(ctx context.Context) error {
+	if err := d.startTagger(ctx); err != nil {
+		return err
+	}
+	if err := d.awaitCalm(ctx, "the hot partitions to be tagged and loaded", 0); err != nil {
+		return err
+	}
+	tags, err := d.store.Tags(ctx, "")
+	fmt.Fprintf(d.out, "\n2. The tagger tagged %d of them, and the cache node loaded those:\n", len(tags))
+	for _, tag := range tags {
+		fmt.Fprintf(d.out, "   %s\tuntil %s\t%s\n", tag.Partition, tag.Expires.Format(time.DateOnly), tag.Reason)
+	}
+	return err
+}
+
+func (d *demo) readWarm(ctx context.Context) error {
+	warm, err := d.checkedSum(ctx, d.cold.cents)
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(d.out, "\n3. Summing a column of %s through the node's S3 endpoint:\n", d.subject)
+	d.show("cold", d.cold)
+	d.show("warm", warm)
+	fmt.Fprintf(d.out, "   The files were read %.0f times as fast. A listing always asks the origin, so nothing is stale.\n",
+		float64(d.cold.reading)/float64(warm.reading))
+	return nil
+}
+
+func (d *demo) overwrite(ctx context.Context) error {
+	revision, err := d.store.TagRevision(ctx)
+	if err != nil {
+		return err
+	}
+	cents, err := d.warehouse.writeOrders(d.subject)
+	if err != nil {
+		return err
+	}
+	written := time.Now()
+	if err := d.awaitCalm(ctx, "the overwrite to be noticed", revision); err != nil {
+		return err
+	}
+	took := time.Since(written)
+	after, err := d.checkedSum(ctx, cents)
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(d.out, "\n4. That partition was overwritten in place. In %s the invalidator noticed, evicted and reloaded it:\n", took.Round(10*time.Millisecond))
+	d.show("new", after)
+	return nil
+}
+
+func (d *demo) checkedSum(ctx context.Context, want int64) (answer, error) {
+	result, err := d.engine.sum(ctx, d.subject)
+	if err == nil && result.cents != want {
+		err = fmt.Errorf("the cache gave the sum %d for %s, and the files hold %d", result.cents, d.subject, want)
+	}
+	return result, err
+}
+
+func (d *demo) show(label string, a answer) {
+	milliseconds := func(duration time.Duration) float64 { return duration.Seconds() * 1000 }
+	fmt.Fprintf(d.out, "   %-4s  sum %s\tlisting %4.1f ms\tfiles %5.1f ms\t%d of %d GETs were hits\n",
+		label, humanize.Comma(a.cents), milliseconds(a.listing), milliseconds(a.reading), a.hits, a.gets)
+}
