@@ -17,7 +17,6 @@ import (
 	"github.com/xhit/go-str2duration/v2"
 
 	"github.com/thermocline/thermocline/internal/lake"
-	"github.com/thermocline/thermocline/localcache"
 )
 
 // value is a flag that is parsed as it is set, so that an error can say where the text came from.
@@ -147,29 +146,6 @@ func parseURL(text string) (string, error) {
 		return "", errors.New("want http://host:port or https://host:port")
 	}
 	return strings.TrimRight(text, "/"), nil
-}
-
-func parseDisk(text string) (localcache.Disk, error) {
-	colon := strings.LastIndexByte(text, ':')
-	if colon <= 0 {
-		return localcache.Disk{}, errors.New("want FOLDER:SIZE, such as /ssd1/cache:2TiB")
-	}
-	capacity, err := parseSize(text[colon+1:])
-	if err == nil && capacity == 0 {
-		err = errors.New("the size is zero")
-	}
-	return localcache.Disk{Path: text[:colon], Capacity: capacity}, err
-}
-
-// Origin is a bucket's name and the address of what it holds.
-type Origin struct{ Bucket, Address string }
-
-func parseOrigin(text string) (Origin, error) {
-	bucket, address, _ := strings.Cut(text, "=")
-	if bucket == "" || strings.Contains(bucket, "/") || !strings.Contains(address, "://") {
-		return Origin{}, errors.New("want BUCKET=URL, such as lake=s3://lake or lake=file:///data/lake")
-	}
-	return Origin{Bucket: bucket, Address: address}, nil
 }
 
 // Topic is a Kafka topic, and the cluster of its events that name none, which may be empty.

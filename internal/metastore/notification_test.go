@@ -1,0 +1,128 @@
+package metastore
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/base64"
+	"encoding/json"
+	"os"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/thermocline/thermocline/internal/lake"
+	"github.com/thermocline/thermocline/internal/metastore/wire"
+)
+
+type captured struct {
+	EventID                                              int64
+	EventType, DBName, TableName, Message, MessageFormat string
+}
+
+func (c captured) read() lake.Event {
+	return readNotification(wire.Struct{
+		{ID: eventID, Value: c.EventID}, {ID: eventType, Value: c.EventType}, {ID: eventDatabase, Value: c.DBName},
+		{ID: eventTable, Value: c.TableName}, {ID: eventMessage, Value: c.Message}, {ID: eventFormat, Value: c.MessageFormat},
+	})
+}
+
+// capturedEvents are the log of a Hive 2.3.9 metastore under Trino 434, by id.
+func capturedEvents(t testing.TB) map[int64]captured {
+	file, err := os.ReadFile("testdata/hive-2.3.9.jsonl.gz")
+	require.NoError(t, err)
+	lines, err := gzip.NewReader(bytes.NewReader(file))
+	require.NoError(t, err)
+	events := map[int64]captured{}
+	for decoder := json.NewDecoder(lines); decoder.More(); {
+		var event captured
+		require.NoError(t, decoder.Decode(&event))
+		events[event.EventID] = event
+	}
+	return events
+}
+
+func kinds(event lake.Event) map[string]lake.ChangeKind {
+	byName := map[string]lake.ChangeKind{}
+	for _, change := range event.Changes {
+		byName[change.Partition.String()] = change.Kind
+	}
+	return byName
+}
+
+func TestCapturedNotifications(t *testing.T) {
+	events := capturedEvents(t)
+	require.Len(t, events, 316)
+	for _, event := range events {
+		require.NoError(t, event.read().Unreadable, event.EventID)
+	}
+	for id, want := range map[int64]map[string]lake.ChangeKind{
+		2:   {},                                    // a table is created
+		3:   {},                                    // a partitioned table's own statistics
+		102: {"lake.days": lake.Changed},           // an append to an unpartitioned table
+		106: {"lake.tg/p=0": lake.Retagged},        // a tag and nothing else
+		124: {"lake.tg/p=10": lake.Changed},        // a tag, with the statistics recomputed
+		132: {"lake.tg/p=12": lake.Changed},        // an append that carries the tag along
+		133: {"lake.tg/p=14": lake.Changed},        // an alter with no difference
+		135: {"lake.tg/p=15": lake.Dropped},        // DELETE
+		136: {"lake.tg/p=15": lake.Added},          // INSERT
+		140: {"lake.tg/p=19": lake.Changed},        // a tag write that undoes an append's statistics
+		307: {"lake.px/p=1": lake.Changed},         // a new location
+		309: {"lake.copy1/*": lake.Renamed},        // a table is renamed
+		310: {"lake.copy2/*": lake.Dropped},        // and dropped
+		31:  {"lake.special/k=café日本": lake.Added}, // text that Hive does not escape
+	} {
+		assert.Equal(t, want, kinds(events[id].read()), id)
+	}
+	assert.Subset(t, kinds(events[14].read()), map[string]lake.ChangeKind{
+		"lake.special/k=a%2Fb": lake.Added, "lake.special/k=a%252Fb": lake.Added, "lake.special/k=a b": lake.Added,
+		"lake.special/k=12%3A30%3A00": lake.Added, "lake.special/k=__HIVE_DEFAULT_PARTITION__": lake.Added,
+	})
+	assert.Contains(t, kinds(events[7].read()), "lake.lineitem/ds=1995-01-02/returnflag=R")
+	assert.Equal(t, lake.NewTable("lake", "copy2"), events[309].read().Changes[0].NewTable)
+	assert.Contains(t, string(events[307].read().Changes[0].Location), "s3://lake/", "the old location is the one to evict")
+}
+
+func TestGzippedMessage(t *testing.T) {
+	plain := capturedEvents(t)[132]
+	var packed bytes.Buffer
+	writer := gzip.NewWriter(&packed)
+	_, err := writer.Write([]byte(plain.Message))
+	require.NoError(t, err)
+	require.NoError(t, writer.Close())
+	zipped := plain
+	zipped.MessageFormat, zipped.Message = "gzip(json-2.0)", base64.StdEncoding.EncodeToString(packed.Bytes())
+	assert.Equal(t, plain.read(), zipped.read())
+}
+
+func TestInsertOfHive2(t *testing.T) {
+	for values, want := range map[string]string{`{"dt":"a/b"}`: "d.t/dt=a%2Fb", `{}`: "d.t", `{"a":"1","b":"2"}`: "d.t/*"} {
+		event := captured{EventType: "INSERT", DBName: "D", TableName: "T", Message: `{"partKeyVals":` + values + `}`}.read()
+		assert.Equal(t, map[string]lake.ChangeKind{want: lake.Changed}, kinds(event))
+	}
+}
+
+func TestUnreadableEventInvalidatesItsTable(t *testing.T) {
+	for _, message := range []string{"", "{", `{}`, `{"partitionObjBeforeJson":"{\"1\":{\"lst\":[\"str\",5"}`} {
+		for _, kind := range []string{"ADD_PARTITION", "ALTER_PARTITION", "DROP_PARTITION", "ALTER_TABLE"} {
+			event := captured{EventType: kind, DBName: "d", TableName: "t", Message: message}.read()
+			require.ErrorContains(t, event.Unreadable, kind+" on d.t")
+			assert.Equal(t, map[string]lake.ChangeKind{"d.t/*": lake.Changed}, kinds(event))
+		}
+	}
+	unknown := captured{EventID: 9, EventType: "OPEN_TXN", Message: "{"}.read()
+	require.NoError(t, unknown.Unreadable)
+	assert.Empty(t, unknown.Changes)
+}
+
+func FuzzNotification(f *testing.F) {
+	events := capturedEvents(f)
+	for _, id := range []int64{31, 102, 106, 135, 309} {
+		f.Add(events[id].EventType, events[id].Message)
+	}
+	f.Fuzz(func(t *testing.T, kind, message string) {
+		if event := (captured{EventType: kind, DBName: "d", TableName: "t", Message: message}).read(); event.Unreadable != nil {
+			require.Equal(t, map[string]lake.ChangeKind{"d.t/*": lake.Changed}, kinds(event))
+		}
+	})
+}

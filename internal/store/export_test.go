@@ -1,0 +1,9 @@
+package store
+
+import "context"
+
+// Exec lets a test put the store into a state that only a crash or another release would.
+func (s *Store) Exec(ctx context.Context, statement string) error {
+	_, err := s.exec(ctx, statement)
+	return err
+}

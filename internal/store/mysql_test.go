@@ -1,0 +1,14 @@
+//go:build e2e
+
+package store_test
+
+import (
+	"testing"
+
+	"github.com/thermocline/thermocline/e2e/lab"
+	"github.com/thermocline/thermocline/internal/store/storetest"
+)
+
+func TestMySQLConforms(t *testing.T) {
+	conform(t, func(t testing.TB) string { return storetest.MySQL(t, lab.Setting(t, "STORE")) })
+}
