@@ -47,6 +47,9 @@ type Object struct {
 	// Version differs whenever the bytes do. It serves as an ETag, and has no quotes.
 	Version  string
 	Modified time.Time
+	// Encrypted means that the origin keeps the file under a key of its own, as in an HDFS
+	// encryption zone. Read gives the plain bytes or fails, so a cache would hold them unprotected.
+	Encrypted bool
 	// Header holds what is stored with the file, such as Content-Type, and is read-only.
 	// It is nil in a listing, which does not tell, and never nil from Stat.
 	Header http.Header

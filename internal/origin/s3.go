@@ -40,6 +40,9 @@ type S3Options struct {
 	Endpoint string
 	// Region defaults to that of the AWS settings, then to us-east-1.
 	Region string
+	// HadoopConf is the folder of Hadoop's settings, for hdfs:// and viewfs:// origins. Empty
+	// means HADOOP_CONF_DIR, or else the one under HADOOP_HOME.
+	HadoopConf string
 }
 
 type s3Bucket struct {
