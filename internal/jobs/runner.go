@@ -2,6 +2,7 @@ package jobs
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"sync"
 	"time"
@@ -103,42 +104,41 @@ func (r *Runner) drain(ctx context.Context, lane store.Lane) error {
 	}
 }
 
-// attempt does the next half of a job, and stores what is left.
+// attempt does a job's eviction, or else its load, and records the outcome.
 func (r *Runner) attempt(ctx context.Context, node nodeapi.Node, job store.Job) error {
-	kind, rest, failure := r.call(ctx, node, job)
+	kind, call := "load", r.load
+	if job.Evict {
+		kind, call = "evict", r.evict
+	}
+	failure := call(ctx, node, job)
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	result := "done"
-	rest.Attempts, rest.LastError = 0, ""
-	if failure != nil {
-		result, rest = "failed", job
-		rest.Attempts, rest.LastError = job.Attempts+1, failure.Error()
-		rest.Due = time.Now().Add(min(firstRetry<<min(job.Attempts, 16), longestRetry))
+	if failure == nil {
+		r.finished.WithLabelValues(kind, "done").Inc()
+		return r.Store.Update(ctx, func(tx *store.Tx) error { return tx.FinishJob(ctx, job) })
 	}
-	if err := r.Store.Update(ctx, func(tx *store.Tx) error { return tx.UpdateJob(ctx, rest) }); err != nil {
-		return err
-	}
-	r.finished.WithLabelValues(kind, result).Inc()
-	return failure
+	r.finished.WithLabelValues(kind, "failed").Inc()
+	until := time.Now().Add(min(firstRetry<<min(job.Attempts, 16), longestRetry))
+	return errors.Join(failure, r.Store.Update(ctx, func(tx *store.Tx) error { return tx.PostponeJob(ctx, job, until, failure.Error()) }))
 }
 
-func (r *Runner) call(ctx context.Context, node nodeapi.Node, job store.Job) (kind string, rest store.Job, err error) {
-	if job.Evict {
-		ctx, cancel := context.WithTimeout(ctx, evictTimeout)
-		defer cancel()
-		if err = node.Evict(ctx, job.Location); err == nil {
-			r.Log.Info("evicted", "cache", job.Cache, "location", job.Location)
-		}
-		job.Evict = false
-		return "evict", job, err
+func (r *Runner) evict(ctx context.Context, node nodeapi.Node, job store.Job) error {
+	ctx, cancel := context.WithTimeout(ctx, evictTimeout)
+	defer cancel()
+	err := node.Evict(ctx, job.Location)
+	if err == nil {
+		r.Log.Info("evicted", "cache", job.Cache, "location", job.Location)
 	}
+	return err
+}
+
+func (r *Runner) load(ctx context.Context, node nodeapi.Node, job store.Job) error {
 	ctx, cancel := context.WithTimeout(ctx, loadTimeout)
 	defer cancel()
 	loaded, err := node.Load(ctx, job.Location)
 	if err == nil {
 		r.Log.Info("loaded", "cache", job.Cache, "location", job.Location, "files", loaded.Files, "bytes", loaded.Bytes)
 	}
-	job.Load = false
-	return "load", job, err
+	return err
 }

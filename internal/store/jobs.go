@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -8,7 +9,10 @@ import (
 	"github.com/thermocline/thermocline/internal/lake"
 )
 
-const maxErrorLen = 2000
+const (
+	maxErrorLen = 2000
+	sameJob     = ` WHERE cache_name = ? AND location_key = ? AND revision = ? AND must_evict = ?`
+)
 
 // Job is what a cache has still to do about a location: evict it, load it, or both in that order.
 type Job struct {
@@ -16,7 +20,7 @@ type Job struct {
 	Location lake.Location
 	Evict    bool
 	Load     bool
-	// Revision is that of the transaction that last asked for the job.
+	// Revision is that of the transaction that last asked for the first thing to be done.
 	Revision  int64
 	Attempts  int
 	Due       time.Time
@@ -35,15 +39,18 @@ func (tx *Tx) PutJobs(ctx context.Context, cache string, jobs []Job) error {
 	if err := tx.LockTags(ctx); err != nil {
 		return err
 	}
-	owed := map[string]bool{}
+	owed := map[string]int64{} // the revisions of the evictions
 	for chunk := range slices.Chunk(jobs, statementRows) {
 		args := []any{cache}
 		for _, job := range chunk {
 			args = append(args, key(string(job.Location)))
 		}
-		var found string
-		err := tx.each(ctx, `SELECT location_key FROM jobs WHERE cache_name = ? AND must_evict = 1 AND location_key IN `+placeholders(len(chunk)),
-			args, []any{&found}, func() { owed[found] = true })
+		var (
+			found    string
+			revision int64
+		)
+		err := tx.each(ctx, `SELECT location_key, revision FROM jobs WHERE cache_name = ? AND must_evict = 1 AND location_key IN `+placeholders(len(chunk)),
+			args, []any{&found, &revision}, func() { owed[found] = revision })
 		if err != nil {
 			return err
 		}
@@ -52,8 +59,10 @@ func (tx *Tx) PutJobs(ctx context.Context, cache string, jobs []Job) error {
 	rows := make([][]any, len(jobs))
 	for i, job := range jobs {
 		locationKey := key(string(job.Location))
-		owed[locationKey] = owed[locationKey] || job.Evict
-		rows[i] = []any{cache, locationKey, job.Location, owed[locationKey], job.Load, tx.revision, 0, now, ""}
+		if job.Evict {
+			owed[locationKey] = tx.revision
+		}
+		rows[i] = []any{cache, locationKey, job.Location, owed[locationKey] != 0, job.Load, cmp.Or(owed[locationKey], tx.revision), 0, now, ""}
 	}
 	return tx.insert(ctx, `REPLACE INTO jobs`, rows)
 }
@@ -81,16 +90,28 @@ func (r Reader) DueJobs(ctx context.Context, lane Lane, now time.Time, limit int
 	return jobs, err
 }
 
-// UpdateJob stores a job's progress, and deletes it when nothing is left. It does nothing to a job
-// that has been asked for again since it was read.
-func (tx *Tx) UpdateJob(ctx context.Context, job Job) (err error) {
-	const same = ` WHERE cache_name = ? AND location_key = ? AND revision = ?`
-	locationKey := key(string(job.Location))
-	if !job.Evict && !job.Load {
-		_, err = tx.exec(ctx, `DELETE FROM jobs`+same, job.Cache, locationKey, job.Revision)
+// FinishJob records that a job's eviction is done, or else its load. It does nothing if that has been
+// asked for again since the job was read.
+func (tx *Tx) FinishJob(ctx context.Context, job Job) error {
+	// PutJobs reads before it writes, under this lock.
+	if _, err := tx.add(ctx, revisionCounter, 0); err != nil {
 		return err
 	}
-	_, err = tx.exec(ctx, `UPDATE jobs SET must_evict = ?, attempts = ?, due_ms = ?, last_error = ?`+same,
-		job.Evict, job.Attempts, job.Due, job.LastError[:min(len(job.LastError), maxErrorLen)], job.Cache, locationKey, job.Revision)
+	done := `must_load = 0`
+	if job.Evict {
+		done = `must_evict = 0`
+	}
+	locationKey := key(string(job.Location))
+	if _, err := tx.exec(ctx, `UPDATE jobs SET attempts = 0, last_error = '', `+done+sameJob, job.Cache, locationKey, job.Revision, job.Evict); err != nil {
+		return err
+	}
+	_, err := tx.exec(ctx, `DELETE FROM jobs WHERE cache_name = ? AND location_key = ? AND must_evict = 0 AND must_load = 0`, job.Cache, locationKey)
+	return err
+}
+
+// PostponeJob records a failed attempt, on the same condition.
+func (tx *Tx) PostponeJob(ctx context.Context, job Job, until time.Time, failure string) error {
+	_, err := tx.exec(ctx, `UPDATE jobs SET attempts = attempts + 1, due_ms = ?, last_error = ?`+sameJob,
+		until, failure[:min(len(failure), maxErrorLen)], job.Cache, key(string(job.Location)), job.Revision, job.Evict)
 	return err
 }

@@ -265,8 +265,8 @@ func testJobs(t *testing.T, address string) {
 		job.Location = "s3://lake/dt=1"
 		storetest.Update(t, db, func(tx *store.Tx) error { return tx.PutJobs(ctx, "node", []store.Job{job}) })
 	}
-	update := func(job store.Job) {
-		storetest.Update(t, db, func(tx *store.Tx) error { return tx.UpdateJob(ctx, job) })
+	finish := func(job store.Job) {
+		storetest.Update(t, db, func(tx *store.Tx) error { return tx.FinishJob(ctx, job) })
 	}
 	only := func(lane store.Lane) store.Job {
 		t.Helper()
@@ -278,21 +278,22 @@ func testJobs(t *testing.T, address string) {
 		return due[0]
 	}
 	put(store.Job{Evict: true})
+	running := only(evictions)
 	put(store.Job{Load: true})
-	job := only(evictions)
-	assert.True(t, job.Load, "the eviction is still owed, and the load comes after it")
+	assert.True(t, only(evictions).Load, "the eviction is still owed, and the load comes after it")
+	finish(running)
+	finish(running) // a second runner's
+	running = only(loads)
 
-	job.Evict = false
-	update(job)
-	job = only(loads)
 	put(store.Job{Evict: true})
-	job.Load = false
-	update(job)
-	job = only(evictions)
-	assert.False(t, job.Load, "finishing the old job left the new one")
+	finish(running)
+	running = only(evictions)
+	assert.False(t, running.Load)
+	put(store.Job{Evict: true})
+	finish(running)
+	running = only(evictions)
 
-	job.Attempts, job.Due, job.LastError = 1, time.Now().Add(time.Hour), "refused"
-	update(job)
+	storetest.Update(t, db, func(tx *store.Tx) error { return tx.PostponeJob(ctx, running, time.Now().Add(time.Hour), "refused") })
 	due, err := db.DueJobs(ctx, evictions, time.Now(), 10)
 	require.NoError(t, err)
 	assert.Empty(t, due)
