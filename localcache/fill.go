@@ -15,8 +15,9 @@ const (
 	// Neighbouring misses share one read of the source, up to these limits.
 	maxFillBytes = 2 << 20
 	maxFillPages = 64
-	// fillsPerCall run in parallel, which bounds the memory of one call.
-	fillsPerCall = 8
+	// A call has one window of pages in flight, which bounds its memory.
+	fillsPerWindow = 8
+	maxWindowBytes = 64 << 20
 	// A fill older than maxFillAge may never end, so newcomers start their own.
 	maxFillAge = time.Minute
 )
@@ -60,6 +61,10 @@ func (c *Cache) pagesPerFill() int64 {
 	return min(max(maxFillBytes/c.options.PageSize, 1), maxFillPages)
 }
 
+func (c *Cache) pagesPerWindow() int64 {
+	return min(fillsPerWindow*c.pagesPerFill(), max(maxWindowBytes/c.options.PageSize, 1))
+}
+
 // cellsOf returns the part of a fill's memory that is one page.
 func (c *Cache) cellsOf(f *fill, number int64) []byte {
 	stride := format.Span{Length: int(c.options.PageSize)}.SealedSize()
@@ -79,6 +84,14 @@ type request struct {
 type claim struct {
 	fill *fill
 	own  bool
+}
+
+// ownError is nil if another caller's source failed: that may just have been closed or cancelled.
+func (cl claim) ownError() error {
+	if cl.own {
+		return cl.fill.err
+	}
+	return nil
 }
 
 func releaseClaims(claims []claim) {

@@ -24,7 +24,7 @@ type tail struct {
 	entry   *entry
 	span    format.Span
 	cells   []byte
-	expires int64
+	expires deadline
 }
 
 // footers holds tails by the id of their entry. A nil *footers holds none.
@@ -72,7 +72,7 @@ func (s *footers) close() {
 func (c *Cache) readFooter(r *reading) bool {
 	var t *tail
 	c.footers.use(func() { t, _ = c.footers.tails.Get(r.entry.ID) })
-	if t == nil || t.entry != r.entry || r.offset < t.span.Offset || expired(t.expires) ||
+	if t == nil || t.entry != r.entry || r.offset < t.span.Offset || expired(int64(t.expires)) ||
 		!unseal(t.span, r.dst, t.cells, int(r.offset-t.span.Offset)) {
 		return false
 	}
@@ -103,7 +103,7 @@ func (c *Cache) keepFooter(r *reading) {
 		return
 	}
 	t.cells = make([]byte, t.span.SealedSize())
-	again := reading{ctx: r.ctx, file: r.file, offset: start, dst: t.cells[:length], entry: e, silent: true}
+	again := reading{ctx: r.ctx, file: r.file, offset: start, dst: t.cells[:length], sighting: r.sighting, silent: true}
 	for !again.complete() {
 		if !c.copyPage(&again, c.locateNext(&again)) {
 			c.footerLeft(t)
@@ -123,8 +123,8 @@ func (c *Cache) reserveFooter(t *tail) bool {
 		return false
 	}
 	for number := t.span.Offset / c.options.PageSize; number <= (e.Size-1)/c.options.PageSize; number++ {
-		if p := e.page(number); p != nil && p.expires != 0 && (t.expires == 0 || p.expires < t.expires) {
-			t.expires = p.expires
+		if p := e.page(number); p != nil {
+			t.expires.include(p.expires)
 		}
 	}
 	e.hasFooter, e.footerStart = true, t.span.Offset
@@ -134,7 +134,7 @@ func (c *Cache) reserveFooter(t *tail) bool {
 func (c *Cache) storeFooter(t *tail) {
 	var lifetime time.Duration
 	if t.expires != 0 {
-		lifetime = max(time.Until(time.Unix(0, t.expires)), 1)
+		lifetime = max(time.Until(time.Unix(0, int64(t.expires))), 1)
 	}
 	c.footers.use(func() {
 		if !c.footers.tails.SetWithTTL(t.entry.ID, t, int64(len(t.cells))+tailOverhead, lifetime) {

@@ -1,8 +1,8 @@
 package localcache
 
 import (
-	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/thermocline/thermocline/localcache/internal/format"
 	"github.com/thermocline/thermocline/localcache/internal/volume"
@@ -21,11 +21,21 @@ const (
 // cancelled by a later one, so damage can lose pages but never bring one back, and there is
 // nothing to compact.
 type index struct {
-	store  *store
-	limit  int
-	blocks []*indexBlock
-	roomy  []*indexBlock // worth trying for a new record, the likeliest last
-	dirty  []*indexBlock
+	store   *store
+	limit   int
+	blocks  []*indexBlock
+	roomy   []*indexBlock // worth trying for a new record, the likeliest last
+	dirty   []*indexBlock
+	soonest deadline
+}
+
+// deadline is a time before which no page expires, or 0 if none does.
+type deadline int64
+
+func (d *deadline) include(expiry int64) {
+	if expiry != 0 && (*d == 0 || deadline(expiry) < *d) {
+		*d = deadline(expiry)
+	}
 }
 
 type indexBlock struct {
@@ -33,7 +43,7 @@ type indexBlock struct {
 	number  int
 	pages   []*page
 	used    int
-	soonest int64 // no page here expires before this; 0 if none expires
+	soonest deadline
 
 	isRoomy, isDirty bool
 	erased           bool // the block on disk may name a page that is gone
@@ -111,14 +121,14 @@ func (b *indexBlock) roomFor(p *page) int {
 }
 
 func (b *indexBlock) noteExpiry(expiry int64) {
-	if expiry != 0 && (b.soonest == 0 || expiry < b.soonest) {
-		b.soonest = expiry
-	}
+	b.soonest.include(expiry)
+	b.store.index.soonest.include(expiry)
 }
 
 // encode leaves out pages whose data is not on disk yet.
 func (b *indexBlock) encode(out *format.IndexBlock) volume.Block {
-	slices.SortStableFunc(b.pages, func(p, q *page) int { return cmp.Compare(p.entry.ID, q.entry.ID) })
+	// Neighbours share their file's record, which roomFor counts on.
+	slices.SortStableFunc(b.pages, func(p, q *page) int { return strings.Compare(p.entry.Path, q.entry.Path) })
 	for _, p := range b.pages {
 		if p.pending == nil && b.used <= format.IndexBlockRoom {
 			p.reuseOnDisk = p.Reused()
@@ -187,8 +197,15 @@ func (c *Cache) noteReuse(s *store) {
 
 // dropExpired frees the pages whose time is up. Reads refuse them already.
 func (c *Cache) dropExpired(s *store) {
-	c.visitBlocks(c.blocksOf(s), func(b *indexBlock) {
-		if !expired(b.soonest) {
+	var blocks []*indexBlock
+	c.mu.Lock()
+	if expired(int64(s.index.soonest)) {
+		blocks, s.index.soonest = s.index.blocks, 0
+	}
+	c.mu.Unlock()
+	c.visitBlocks(blocks, func(b *indexBlock) {
+		if !expired(int64(b.soonest)) {
+			s.index.soonest.include(int64(b.soonest))
 			return
 		}
 		b.soonest = 0

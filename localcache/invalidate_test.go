@@ -79,6 +79,19 @@ func TestInvalidateBeatsWorkInFlight(t *testing.T) {
 		synctest.Wait()
 		assert.Zero(t, c.Remembered())
 	})
+	bubble(t, "a read that was on a slow disk while its file was evicted", func(t *testing.T) {
+		fs, old := faultfs.New(1), newOrigin("t/f", pageSize)
+		c := openOn(t, fs, options(volume.MinCapacity, "a"))
+		old.load(t, c)
+		release := hang(t, fs, func(op faultfs.Op) bool { return op.Kind == faultfs.Read && isData(op) })
+		result := startRead(t.Context(), c, old)
+		loadFiles(t, c, "other", 5)
+		require.NoError(t, c.Invalidate("t"))
+		release()
+		require.NoError(t, <-result)
+		assert.Equal(t, int64(2), old.reads.Load())
+		assert.False(t, old.held(c))
+	})
 	bubble(t, "a write, which must not land on the next page in its cells", func(t *testing.T) {
 		fs, old := faultfs.New(1), newOrigin("t/f", pageSize)
 		c := openOn(t, fs, options(volume.MinCapacity, "a"))
@@ -234,12 +247,23 @@ func TestExpiry(t *testing.T) {
 		o := expiring(t, c, "f", 1500*time.Millisecond)
 		time.Sleep(1500*time.Millisecond - 1)
 		assert.True(t, o.held(c))
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		assert.False(t, o.held(c))
 		time.Sleep(time.Second)
 		assert.Zero(t, c.Remembered())
 		assert.Equal(t, o.Size, o.fetched(t, c))
 		assert.Zero(t, c.Stats().Pages, "a page that has expired already is not stored")
+	})
+	bubble(t, "frees each page in its turn", func(t *testing.T) {
+		c := openInMemory(t)
+		for i := range 5 {
+			expiring(t, c, strings.Repeat("x", 3000+i/2)+"/"+strings.Repeat("y", i), time.Duration(5-i)*time.Minute)
+		}
+		time.Sleep(2 * time.Second)
+		for left := int64(4); left >= 0; left-- {
+			time.Sleep(time.Minute)
+			assert.Equal(t, 2*left, c.Stats().Pages)
+		}
 	})
 	bubble(t, "holds over a restart, with usage and purge by table", func(t *testing.T) {
 		fs := faultfs.New(1)

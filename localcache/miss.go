@@ -18,7 +18,7 @@ func (c *Cache) readThrough(r *reading, source io.ReaderAt) error {
 	if r.complete() && ahead == 0 {
 		return nil
 	}
-	req, err := c.beginRequest(r.file, r.entry, source, forRead)
+	req, err := c.beginRequest(r.file, r.sighting, source, forRead)
 	if err != nil {
 		if r.complete() {
 			return nil
@@ -68,7 +68,7 @@ func (c *Cache) Load(ctx context.Context, file File, source io.ReaderAt, offset,
 	if err := checkCall(ctx, file, offset, length); err != nil {
 		return err
 	}
-	req, err := c.beginRequest(file, nil, source, forLoad)
+	req, err := c.beginRequest(file, sighting{}, source, forLoad)
 	if err != nil {
 		return err
 	}
@@ -97,6 +97,9 @@ func (c *Cache) settle(ctx context.Context, r request, number int64, f *fill) (b
 	switch {
 	case p.servable():
 		c.renew(p, r.expires)
+		if f == nil || f.purpose != forLoad {
+			p.block.store.policy.Touch(&p.Entry, 0, c.span(p.entry, number).Length)
+		}
 	case c.closed:
 		return false, ErrClosed
 	case r.entry.revoked || expired(r.expires):
@@ -119,7 +122,7 @@ func (c *Cache) renew(p *page, expires int64) {
 	c.dropFooter(p.entry)
 }
 
-func (c *Cache) beginRequest(file File, seen *entry, source io.ReaderAt, why purpose) (request, error) {
+func (c *Cache) beginRequest(file File, seen sighting, source io.ReaderAt, why purpose) (request, error) {
 	if source == nil {
 		return request{}, fmt.Errorf("localcache: %s: the source is nil", file.Path)
 	}
@@ -151,7 +154,7 @@ func (c *Cache) walkPages(ctx context.Context, r request, first, last int64, all
 		if setbacks > 2*maxSetbacks {
 			return fmt.Errorf("localcache: page %d of %s is %w in memory", first, r.entry.Path, format.ErrDamaged)
 		}
-		end := first + min(last-first, fillsPerCall*c.pagesPerFill()-1)
+		end := first + min(last-first, c.pagesPerWindow()-1)
 		c.mu.Lock()
 		claims := c.claimPages(r, first, end, setbacks >= maxSetbacks)
 		c.mu.Unlock()
@@ -172,19 +175,15 @@ func (c *Cache) walkPages(ctx context.Context, r request, first, last int64, all
 	return nil
 }
 
-// useClaims returns how many pages it got through. Only the failure of the caller's own source
-// is an error: another's may just have been closed or cancelled.
+// useClaims returns how many pages it got through.
 func (c *Cache) useClaims(ctx context.Context, claims []claim, first int64, use pageUser) (used int64, err error) {
 	for _, cl := range claims {
 		if f := cl.fill; f != nil {
 			if err := c.await(ctx, f.fetched); err != nil {
 				return used, err
 			}
-			if f.err != nil && cl.own {
-				return used, f.err
-			}
 			if f.err != nil {
-				break
+				return used, cl.ownError()
 			}
 		}
 		if ok, err := use(first+used, cl.fill); !ok {

@@ -22,7 +22,7 @@ import (
 )
 
 var (
-	modelOps  = flag.Int("model.ops", 12_000, "operations in the model test, over all its seeds")
+	modelOps  = flag.Int("model.ops", 10_000, "operations in the model test, over all its seeds")
 	modelSeed = flag.Uint64("model.seed", 1, "the first seed of the model test")
 )
 

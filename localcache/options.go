@@ -119,7 +119,7 @@ func (o Options) checkDisks() error {
 		samePath := func(other Disk) bool { return filepath.Clean(other.Path) == filepath.Clean(d.Path) }
 		switch {
 		case d.Path == "":
-			return fmt.Errorf("Disks[%d] has no Path", i)
+			return fmt.Errorf("no Path is given for Disks[%d]", i)
 		case d.Capacity < least || d.Capacity > volume.MaxCapacity:
 			return fmt.Errorf("disk %s: Capacity is %d, and must be from %d to %d",
 				d.Path, d.Capacity, least, int64(volume.MaxCapacity))

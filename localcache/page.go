@@ -70,13 +70,22 @@ func (e *entry) span(offset, length int64) format.Span {
 	return format.Span{Seed: e.identity ^ e.ID, Offset: offset, Length: int(length)}
 }
 
+// sighting is the entry that a call found when it began, if any, and the invalidations until then.
+type sighting struct {
+	entry         *entry
+	invalidations int64
+}
+
 // The functions below keep the catalog and the stores in step. All need Cache.mu for writing.
 
 // pin returns the entry that a call adds its pages to, and displaces any other version.
-// seen is the entry that the call found when it began: if that has been revoked since, the
-// call's source may hold the old bytes, so it stays with it and stores nothing.
-func (c *Cache) pin(file File, seen *entry) *entry {
-	e := seen
+// If the file may have been invalidated since the call began, its source may hold the old bytes,
+// so it gets a revoked entry and stores nothing.
+func (c *Cache) pin(file File, seen sighting) *entry {
+	e := seen.entry
+	if e != nil && e.folder == nil && seen.invalidations != c.invalidations {
+		e.revoked = true // it was evicted, so no invalidation could have found it
+	}
 	if e == nil || !e.revoked {
 		e = c.catalog.find(file)
 	}

@@ -105,7 +105,7 @@ type reading struct {
 	done   int
 	silent bool // the eviction policy is not told, because the read may yet be repeated
 
-	entry      *entry // as it was first found
+	sighting
 	partlyHeld bool
 	hadFooter  bool
 	fromFooter bool
@@ -168,7 +168,7 @@ func (c *Cache) readHeld(r *reading) error {
 		c.mu.RUnlock()
 		return nil
 	}
-	r.entry, r.partlyHeld, r.hadFooter = e, e.bytes < e.Size, e.hasFooter
+	r.sighting, r.partlyHeld, r.hadFooter = sighting{e, c.invalidations}, e.bytes < e.Size, e.hasFooter
 	if e.hasFooter && r.offset >= e.footerStart {
 		c.mu.RUnlock()
 		if c.readFooter(r) {

@@ -101,14 +101,14 @@ func TestBadCallsAreRefused(t *testing.T) {
 
 func TestWrongOptionsAreRefusedByName(t *testing.T) {
 	for want, spoil := range map[string]func(*localcache.Options){
-		"no Disks":             func(o *localcache.Options) { o.Disks = nil },
-		"Disks[1] has no Path": func(o *localcache.Options) { o.Disks[1].Path = "" },
-		"b: Capacity is 0":     func(o *localcache.Options) { o.Disks[1].Capacity = 0 },
-		"a: Capacity":          func(o *localcache.Options) { o.PageSize = 2 * mib },
-		"a/ is given twice":    func(o *localcache.Options) { o.Disks[1].Path = "a/" },
-		"PageSize is -1":       func(o *localcache.Options) { o.PageSize = -1 },
-		"VolumePolicy 7":       func(o *localcache.Options) { o.VolumePolicy = 7 },
-		"DiskTimeout":          func(o *localcache.Options) { o.DiskTimeout = -1 },
+		"no Disks":                   func(o *localcache.Options) { o.Disks = nil },
+		"Path is given for Disks[1]": func(o *localcache.Options) { o.Disks[1].Path = "" },
+		"b: Capacity is 0":           func(o *localcache.Options) { o.Disks[1].Capacity = 0 },
+		"a: Capacity":                func(o *localcache.Options) { o.PageSize = 2 * mib },
+		"a/ is given twice":          func(o *localcache.Options) { o.Disks[1].Path = "a/" },
+		"PageSize is -1":             func(o *localcache.Options) { o.PageSize = -1 },
+		"VolumePolicy 7":             func(o *localcache.Options) { o.VolumePolicy = 7 },
+		"DiskTimeout":                func(o *localcache.Options) { o.DiskTimeout = -1 },
 	} {
 		settings := options(mib, "a", "b")
 		spoil(&settings)

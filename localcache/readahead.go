@@ -48,7 +48,7 @@ func (c *Cache) pagesAhead(r *reading) int64 {
 		capacity += d.Capacity
 	}
 	window := min(run, c.options.ReadAhead, capacity/aheadShare) / pageSize
-	window = min(window, fillsPerCall*c.pagesPerFill(), (r.file.Size-1)/pageSize-last)
+	window = min(window, c.pagesPerWindow(), (r.file.Size-1)/pageSize-last)
 	if r.entry == nil {
 		return window
 	}

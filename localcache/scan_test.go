@@ -23,6 +23,7 @@ func TestAHotTableOutlastsAScanOfFiveTimesTheCapacity(t *testing.T) {
 		"scanned in long reads":     {heat: readTwice, piece: 512 * kib},
 		"after a restart":           {heat: readTwice, piece: pageSize, restart: true},
 		"loaded and not yet read":   {heat: func(t *testing.T, c *localcache.Cache, o *origin) { o.load(t, c) }, piece: pageSize},
+		"read and then loaded":      {heat: func(t *testing.T, c *localcache.Cache, o *origin) { o.fetched(t, c); o.load(t, c) }, piece: pageSize},
 		"read with ReadCached": {piece: pageSize, heat: func(t *testing.T, c *localcache.Cache, o *origin) {
 			o.fetched(t, c)
 			countHeld(t, c, []*origin{o})
