@@ -87,8 +87,8 @@ func TestKafkaConsumerResumesFromTheStore(t *testing.T) {
 	k.produce(1, ownEvent(2, "k=a"), ownEvent(3, "k=a"))
 	k.awaitCount(3)
 	await.That(t, func(c *assert.CollectT) {
-		assert.Equal(c, 1, first.count(c, "thermocline_lineage_events_total", "duplicate"))
-		assert.Equal(c, 2, first.count(c, "thermocline_lineage_events_total", "rejected"))
+		assert.Equal(c, 1, first.count(c, "duplicate"))
+		assert.Equal(c, 2, first.count(c, "rejected"))
 		assert.Contains(c, first.logged(), k.name+", partition 0, offset 1")
 	})
 	first.stop()
@@ -96,7 +96,7 @@ func TestKafkaConsumerResumesFromTheStore(t *testing.T) {
 	k.produce(0, ownEvent(4, "k=a"))
 	second := start(t, k.config())
 	k.awaitCount(4)
-	assert.Zero(t, second.count(t, "thermocline_lineage_events_total", "duplicate"))
+	assert.Zero(t, second.count(t, "duplicate"))
 }
 
 func TestKafkaTopicIsRecreated(t *testing.T) {

@@ -150,13 +150,13 @@ func (d *daemon) logged() string {
 	return d.log.String()
 }
 
-// count returns a counter's value for one result, or for no label.
-func (d *daemon) count(t require.TestingT, name, result string) int {
+// count returns how many events had a result.
+func (d *daemon) count(t require.TestingT, result string) int {
 	families, err := d.metrics.Gather()
 	require.NoError(t, err)
 	for _, family := range families {
 		for _, metric := range family.GetMetric() {
-			if family.GetName() == name && (result == "" || metric.GetLabel()[0].GetValue() == result) {
+			if family.GetName() == "thermocline_lineage_events_total" && metric.GetLabel()[0].GetValue() == result {
 				return int(metric.GetCounter().GetValue())
 			}
 		}
@@ -199,7 +199,7 @@ func TestEventsOverHTTP(t *testing.T) {
 	assert.Contains(t, post("", "{"), "400 not JSON")
 	assert.Contains(t, post("?cluster=a,b", ownEvent(2, "k=a")), "400 cluster name")
 	assert.Equal(t, map[string]int{"bi d.t/k=a": 1, "adhoc d.t/k=a": 1}, accesses(t, db))
-	assert.Equal(t, 2, d.count(t, "thermocline_lineage_events_total", "rejected"))
+	assert.Equal(t, 2, d.count(t, "rejected"))
 	assert.Contains(t, d.logged(), "a request from 127.0.0.1")
 
 	tally, _, err := ingest(t, db, strings.NewReader(ownEvent(1, "k=a")))

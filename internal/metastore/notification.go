@@ -196,6 +196,6 @@ func readAlterTable(_ lake.Table, m message) ([]lake.Change, error) {
 	}
 }
 
-func readDrop(table lake.Table, m message) ([]lake.Change, error) {
+func readDrop(table lake.Table, m message) ([]lake.Change, error) { //nolint:unparam // it is one of the readers
 	return []lake.Change{{Kind: lake.Dropped, Partition: table.Partition(lake.UnknownPartitions), Location: tableObject(m.Table.fields).location()}}, nil
 }

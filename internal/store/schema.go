@@ -2,18 +2,24 @@ package store
 
 import (
 	"context"
-	_ "embed"
+	"embed"
 	"errors"
 	"fmt"
+	"io/fs"
 	"strings"
 )
 
-//go:embed schema/1.sql
-var schema1 string
+// schemaVersion is the version of the stored format.
+const schemaVersion = 1
 
-// migrations[i] brings the store from version i to version i+1. MySQL commits each DDL statement by
+// The files in schema/N bring the store from version N-1 to N. MySQL commits each DDL statement by
 // itself, so every statement must be safe to repeat after a kill, and beside another process.
-var migrations = []string{schema1}
+//
+// Text is binary, times are milliseconds since 1970, and a *_key is a 128-bit hash of names. Indexes
+// are spelt UNIQUE, the one form that both dialects take inside CREATE TABLE.
+//
+//go:embed schema
+var schema embed.FS
 
 // ErrNewerFormat marks a store that a later release has migrated.
 var ErrNewerFormat = errors.New("it was written by a newer release")
@@ -28,22 +34,32 @@ func (s *Store) Migrate(ctx context.Context) error {
 			return err
 		}
 		version, _, err := s.number(ctx, `SELECT MAX(version) FROM schema_versions`)
+		if version > schemaVersion {
+			return s.named(fmt.Errorf("%w: its schema has version %d, and this one knows %d", ErrNewerFormat, version, schemaVersion))
+		}
+		for ; err == nil && version < schemaVersion; version++ {
+			err = s.migrateTo(ctx, version+1)
+		}
+		return err
+	})
+}
+
+func (s *Store) migrateTo(ctx context.Context, version int64) error {
+	files, err := fs.Glob(schema, fmt.Sprintf("schema/%d/*.sql", version))
+	if err != nil {
+		return err
+	}
+	for _, file := range files {
+		text, err := schema.ReadFile(file)
 		if err != nil {
 			return err
 		}
-		if version > int64(len(migrations)) {
-			return s.named(fmt.Errorf("%w: its schema has version %d, and this one knows %d", ErrNewerFormat, version, len(migrations)))
-		}
-		for ; version < int64(len(migrations)); version++ {
-			for statement := range strings.SplitSeq(strings.TrimSuffix(migrations[version], ";\n"), ";\n") {
-				if _, err := s.exec(ctx, statement); err != nil {
-					return err
-				}
-			}
-			if _, err := s.exec(ctx, `REPLACE INTO schema_versions VALUES (?)`, version+1); err != nil {
+		for statement := range strings.SplitSeq(strings.TrimSuffix(string(text), ";\n"), ";\n") {
+			if _, err := s.exec(ctx, statement); err != nil {
 				return err
 			}
 		}
-		return nil
-	})
+	}
+	_, err = s.exec(ctx, `REPLACE INTO schema_versions VALUES (?)`, version)
+	return err
 }

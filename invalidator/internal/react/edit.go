@@ -78,12 +78,12 @@ func (e *edit) change(ctx context.Context, eventID int64, change lake.Change) er
 		return err
 	}
 	for _, tag := range affected {
-		switch {
-		case change.Kind == lake.Retagged:
+		switch change.Kind {
+		case lake.Retagged:
 			if tag.State == store.Settled && !change.Tags[tag.Cluster].Equal(tag.Expires) {
 				tag.State, e.dirty[tag] = store.ToWrite, true
 			}
-		case change.Kind == lake.Renamed:
+		case lake.Renamed:
 			if err := e.move(ctx, tag, change.NewTable); err != nil {
 				return err
 			}

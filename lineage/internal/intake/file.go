@@ -66,10 +66,11 @@ func eachLine(file io.Reader, visit func(number int64, line []byte) bool) (err e
 		if errors.Is(err, bufio.ErrBufferFull) {
 			continue
 		}
-		if err != nil && !errors.Is(err, io.EOF) {
+		last := errors.Is(err, io.EOF)
+		if err != nil && !last {
 			return fmt.Errorf("line %d: %w", number, err)
 		}
-		if trimmed := trim(line); len(trimmed) > 0 && !visit(number, trimmed) || err != nil {
+		if trimmed := trim(line); len(trimmed) > 0 && !visit(number, trimmed) || last {
 			return nil
 		}
 		line, number = line[:0], number+1

@@ -43,7 +43,7 @@ type Consumer struct {
 func (c Consumer) Run(ctx context.Context) error {
 	topics := slices.Sorted(maps.Keys(c.Topics))
 	if retry.Until(ctx, c.Log, "find the Kafka topics", func() error { return c.findTopics(ctx, topics) }) != nil {
-		return nil //nolint:nilerr // Until fails only when the context has ended
+		return nil // the context has ended
 	}
 	group, err := kafka.NewConsumerGroup(kafka.ConsumerGroupConfig{
 		ID: c.Group, Brokers: c.Brokers, Topics: topics, WatchPartitionChanges: true,

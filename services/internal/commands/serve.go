@@ -1,7 +1,6 @@
 package commands
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -12,7 +11,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/thermocline/thermocline/invalidator"
-	"github.com/thermocline/thermocline/lineage"
 	"github.com/thermocline/thermocline/services/internal/config"
 	"github.com/thermocline/thermocline/services/internal/daemons"
 	"github.com/thermocline/thermocline/tagger"
@@ -23,7 +21,7 @@ var daemonNames = []string{"lineage", "tagger", "invalidator", "cache"}
 // server builds a process from the settings of serve.
 type server struct {
 	*app
-	config.Serve
+	process config.Serve
 	lineage config.Lineage
 	tagger  config.Tagger
 	cache   config.Cache
@@ -45,7 +43,7 @@ func (a *app) serve() *cobra.Command {
 		ValidArgs: daemonNames,
 		RunE:      func(command *cobra.Command, names []string) error { return s.run(command.Context(), names) },
 	}
-	s.Serve.Flags(command.Flags())
+	s.process.Flags(command.Flags())
 	owners := map[string]string{}
 	for daemon, define := range map[string]func(*pflag.FlagSet){"lineage": s.lineage.Flags, "tagger": s.tagger.Flags, "cache": s.cache.Flags} {
 		own := pflag.NewFlagSet(daemon, pflag.ContinueOnError)
@@ -97,7 +95,7 @@ func (s *server) run(ctx context.Context, names []string) (err error) {
 			return err
 		}
 	}
-	if process.Admin, err = s.listen("--admin-listen", s.AdminListen); err != nil {
+	if process.Admin, err = s.listen("--admin-listen", s.process.AdminListen); err != nil {
 		return err
 	}
 	if slices.Contains(names, "cache") {
@@ -108,30 +106,13 @@ func (s *server) run(ctx context.Context, names []string) (err error) {
 	return process.Run(ctx)
 }
 
-func (s *server) lineageConfig() (*lineage.Config, error) {
-	switch {
-	case len(s.lineage.Brokers) > 0 && len(s.lineage.Topics) == 0:
-		return nil, usagef("--kafka needs --kafka-topic")
-	case len(s.lineage.Brokers) == 0 && len(s.lineage.Topics) > 0:
-		return nil, usagef("--kafka-topic needs --kafka")
-	}
-	topics := map[string]string{}
-	for _, topic := range s.lineage.Topics {
-		if topics[topic.Name] != "" {
-			return nil, usagef("--kafka-topic: %s is given twice", topic.Name)
-		}
-		topics[topic.Name] = cmp.Or(topic.Cluster, s.eventCluster())
-	}
-	return &lineage.Config{Cluster: s.eventCluster(), KafkaBrokers: s.lineage.Brokers, KafkaGroup: s.lineage.Group, KafkaTopics: topics}, nil
-}
-
 // listen checks the address before it binds, so that a refused one is never open.
 func (s *server) listen(setting, address string) (net.Listener, error) {
 	resolved, err := net.ResolveTCPAddr("tcp", address)
 	if err != nil {
 		return nil, usagef("%s: %w", setting, err)
 	}
-	if !resolved.IP.IsLoopback() && !s.AllowUnauthenticated {
+	if !resolved.IP.IsLoopback() && !s.process.AllowUnauthenticated {
 		return nil, usagef("%s %s is beyond loopback, and anyone who reaches it would be served; "+
 			"if your network keeps others out, add --allow-unauthenticated", setting, address)
 	}

@@ -51,24 +51,6 @@ func (s *Serve) Flags(flags *pflag.FlagSet) {
 	flags.BoolVar(&s.AllowUnauthenticated, "allow-unauthenticated", false, "listen beyond loopback, although nobody is asked who they are")
 }
 
-// Lineage holds the lineage daemon's settings.
-type Lineage struct {
-	Brokers []string
-	Topics  []Topic
-	Group   string
-}
-
-// Flags defines the settings.
-func (l *Lineage) Flags(flags *pflag.FlagSet) {
-	flags.Var(&value{placeholder: "HOST:PORT[,…]", list: true, store: func(text string) error {
-		brokers, err := parseAddresses(text)
-		l.Brokers = append(l.Brokers, brokers...)
-		return err
-	}}, "kafka", "also read events from these Kafka brokers")
-	many(flags, &l.Topics, "kafka-topic", "[CLUSTER=]TOPIC", parseTopic, "a topic of query events")
-	one(flags, &l.Group, "kafka-group", "NAME", "thermocline", parseKafkaName, "the consumer group")
-}
-
 // Tagger holds the tagger daemon's settings.
 type Tagger struct {
 	Policy

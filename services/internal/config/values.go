@@ -147,25 +147,3 @@ func parseURL(text string) (string, error) {
 	}
 	return strings.TrimRight(text, "/"), nil
 }
-
-// Topic is a Kafka topic, and the cluster of its events that name none, which may be empty.
-type Topic struct{ Cluster, Name string }
-
-func parseTopic(text string) (topic Topic, err error) {
-	topic.Name = text
-	if cluster, name, named := strings.Cut(text, "="); named {
-		topic, err = Topic{Cluster: cluster, Name: name}, lake.CheckCluster(cluster)
-	}
-	if err == nil {
-		_, err = parseKafkaName(topic.Name)
-	}
-	return topic, err
-}
-
-func parseKafkaName(text string) (string, error) {
-	const allowed = "abcdefghijklmnopqrstuvwxyz0123456789._-"
-	if text == "" || len(text) > 249 || strings.Trim(strings.ToLower(text), allowed) != "" {
-		return "", errors.New("want 1 to 249 letters, digits, dots, dashes and underscores")
-	}
-	return text, nil
-}

@@ -1,0 +1,50 @@
+package config
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/thermocline/thermocline/internal/lake"
+)
+
+// Lineage holds the lineage daemon's settings.
+type Lineage struct {
+	Brokers []string
+	Topics  []Topic
+	Group   string
+}
+
+// Flags defines the settings.
+func (l *Lineage) Flags(flags *pflag.FlagSet) {
+	flags.Var(&value{placeholder: "HOST:PORT[,…]", list: true, store: func(text string) error {
+		brokers, err := parseAddresses(text)
+		l.Brokers = append(l.Brokers, brokers...)
+		return err
+	}}, "kafka", "also read events from these Kafka brokers")
+	many(flags, &l.Topics, "kafka-topic", "[CLUSTER=]TOPIC", parseTopic, "a topic of query events")
+	one(flags, &l.Group, "kafka-group", "NAME", "thermocline", parseKafkaName, "the consumer group")
+}
+
+// Topic is a Kafka topic, and the cluster of its events that name none, which may be empty.
+type Topic struct{ Cluster, Name string }
+
+func parseTopic(text string) (topic Topic, err error) {
+	topic.Name = text
+	if cluster, name, named := strings.Cut(text, "="); named {
+		topic, err = Topic{Cluster: cluster, Name: name}, lake.CheckCluster(cluster)
+	}
+	if err == nil {
+		_, err = parseKafkaName(topic.Name)
+	}
+	return topic, err
+}
+
+func parseKafkaName(text string) (string, error) {
+	const allowed = "abcdefghijklmnopqrstuvwxyz0123456789._-"
+	if text == "" || len(text) > 249 || strings.Trim(strings.ToLower(text), allowed) != "" {
+		return "", errors.New("want 1 to 249 letters, digits, dots, dashes and underscores")
+	}
+	return text, nil
+}

@@ -1,0 +1,21 @@
+// Package progress shows how far a long command has come, on a terminal only.
+package progress
+
+import (
+	"io"
+	"os"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"golang.org/x/term"
+)
+
+// Bar counts up to a total, or without an end if that is negative. Finish erases it.
+func Bar(out io.Writer, label string, total int64, options ...progressbar.Option) *progressbar.ProgressBar {
+	file, isFile := out.(*os.File)
+	return progressbar.NewOptions64(total, append([]progressbar.Option{
+		progressbar.OptionSetVisibility(isFile && term.IsTerminal(int(file.Fd()))), progressbar.OptionSetWriter(out),
+		progressbar.OptionSetDescription(label), progressbar.OptionShowCount(), progressbar.OptionThrottle(100 * time.Millisecond),
+		progressbar.OptionSetSpinnerChangeInterval(0), progressbar.OptionClearOnFinish(),
+	}, options...)...)
+}
