@@ -15,12 +15,14 @@ import (
 	"github.com/thermocline/thermocline/lineage/internal/intake"
 )
 
-// Config is what lineage needs. Ingest uses only the first three fields.
+// Config is what lineage needs. Ingest uses only the first four fields.
 type Config struct {
 	Store *store.Store
 	// Cluster is that of the events that name none.
 	Cluster string
 	Now     func() time.Time
+	// Catalogs are the engines' catalogs that are on our metastore. Empty means every lake connector's.
+	Catalogs []string
 
 	// Admin gets the route /v1/events.
 	Admin *http.ServeMux

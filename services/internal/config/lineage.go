@@ -9,8 +9,27 @@ import (
 	"github.com/thermocline/thermocline/internal/lake"
 )
 
+// Events holds the settings of whatever reads query events.
+type Events struct {
+	Catalogs []string
+}
+
+// Flags defines the settings.
+func (e *Events) Flags(flags *pflag.FlagSet) {
+	many(flags, &e.Catalogs, "lake-catalog", "NAME", parseCatalogName,
+		"count only the tables of this engine catalog (default: those of every lake connector)")
+}
+
+func parseCatalogName(text string) (string, error) {
+	if text == "" || strings.ContainsAny(text, ", \t/") {
+		return "", errors.New("want the name of one catalog, as a query spells it, such as hive")
+	}
+	return text, nil
+}
+
 // Lineage holds the lineage daemon's settings.
 type Lineage struct {
+	Events
 	Brokers []string
 	Topics  []Topic
 	Group   string
@@ -18,6 +37,7 @@ type Lineage struct {
 
 // Flags defines the settings.
 func (l *Lineage) Flags(flags *pflag.FlagSet) {
+	l.Events.Flags(flags)
 	flags.Var(&value{placeholder: "HOST:PORT[,…]", list: true, store: func(text string) error {
 		brokers, err := parseAddresses(text)
 		l.Brokers = append(l.Brokers, brokers...)
