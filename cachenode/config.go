@@ -2,16 +2,21 @@
 package cachenode
 
 import (
+	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"net/http"
+	"os"
 	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/thermocline/thermocline/cachenode/internal/access"
+	"github.com/thermocline/thermocline/internal/lake"
 	"github.com/thermocline/thermocline/internal/nodeapi"
 	"github.com/thermocline/thermocline/internal/origin"
 	"github.com/thermocline/thermocline/localcache"
@@ -19,19 +24,32 @@ import (
 
 // Config describes one node.
 type Config struct {
-	// Listener takes the S3 requests, none of which is authenticated. Run closes it.
+	// Listener takes the S3 requests. Run closes it.
 	Listener net.Listener
 	Disks    []localcache.Disk
 	// Origins are keyed by the bucket name that clients use.
 	Origins map[string]origin.Origin
-	// Cluster is the engine cluster whose tagged locations the node stores.
+	// Forwarders take the writes to the buckets that have one. They must all lead to one store.
+	Forwarders map[string]origin.Forwarder
+	// Cluster is the engine cluster whose tagged locations the node stores. Empty means every cluster.
 	Cluster string
 	// AdmitAll stores every file that is read, tagged or not.
 	AdmitAll bool
+	// AdmitAlways and AdmitNever overrule the tags and AdmitAll. The deepest over a file decides.
+	AdmitAlways, AdmitNever []lake.Location
+	// AdmitEncrypted stores the plain bytes of files under SSE-KMS or in HDFS encryption zones.
+	AdmitEncrypted bool
 	// MaxAge is how long a file's version is trusted. Zero asks the origin on every read.
 	MaxAge time.Duration
 
-	// Controller takes the node's reports and gives its hot set. It may be nil only with AdmitAll.
+	// KeysFile names a YAML list of the clients' access keys. Without one, any request is answered.
+	KeysFile string
+	// TLS, if set, secures Listener.
+	TLS *tls.Config
+	// AccessLog, if set, gets a line of JSON for each S3 request.
+	AccessLog io.Writer
+
+	// Controller takes the node's reports and gives its hot set. It may be nil only with AdmitAll or AdmitAlways.
 	Controller nodeapi.Controller
 	// Name identifies the node to the controller, over restarts.
 	Name string
@@ -58,7 +76,7 @@ func (c Config) validate() error {
 		return errors.New("a cache node needs an origin")
 	case c.MaxAge < 0:
 		return fmt.Errorf("the maximum age %s is negative", c.MaxAge)
-	case c.Controller == nil && !c.AdmitAll:
+	case c.Controller == nil && !c.AdmitAll && len(c.AdmitAlways) == 0:
 		return errors.New("a cache node that admits only tagged locations needs an invalidator")
 	}
 	for name, o := range c.Origins {
@@ -70,4 +88,19 @@ func (c Config) validate() error {
 		}
 	}
 	return nil
+}
+
+func (c Config) readKeys() (access.Keys, error) {
+	if c.KeysFile == "" {
+		return nil, nil
+	}
+	text, err := os.ReadFile(c.KeysFile)
+	if err != nil {
+		return nil, fmt.Errorf("read the access keys: %w", err)
+	}
+	keys, err := access.Parse(text)
+	if err != nil {
+		return nil, fmt.Errorf("the access keys in %s: %w", c.KeysFile, err)
+	}
+	return keys, nil
 }

@@ -13,6 +13,7 @@ const metricPrefix = "thermocline_cache_"
 type metrics struct {
 	gets                                       map[bucket.Result]prometheus.Counter
 	loads, evictCalls, served, fetched, faults prometheus.Counter
+	forwarded, denied, failovers               prometheus.Counter
 
 	collectors []prometheus.Collector
 }
@@ -28,6 +29,9 @@ func newMetrics(pages *localcache.Cache) *metrics {
 	m.served = m.counter("served_bytes_total", "Bytes of files sent to clients.", nil)
 	m.fetched = m.counter("fetched_bytes_total", "Bytes of files read from origins, for misses, bypasses and loads.", nil)
 	m.faults = m.counter("origin_faults_total", "Requests that ended in 503 or a broken connection.", nil)
+	m.forwarded = m.counter("forwarded_total", "Writes and other requests passed on to an S3 origin.", nil)
+	m.denied = m.counter("denied_total", "Requests answered with 403.", nil)
+	m.failovers = m.counter("ring_failovers_total", "Times that a read went on to the next owner, or to the origin.", nil)
 
 	m.gauge("pages", "Pages on the disks.", func() float64 { return float64(pages.Stats().Pages) })
 	m.gauge("used_bytes", "Bytes of the disks in use.", func() float64 { return float64(pages.Stats().UsedBytes) })

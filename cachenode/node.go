@@ -8,6 +8,7 @@ import (
 
 	"github.com/thermocline/thermocline/cachenode/internal/bucket"
 	"github.com/thermocline/thermocline/cachenode/internal/hotset"
+	"github.com/thermocline/thermocline/cachenode/internal/versions"
 	"github.com/thermocline/thermocline/internal/lake"
 	"github.com/thermocline/thermocline/internal/nodeapi"
 	"github.com/thermocline/thermocline/localcache"
@@ -18,6 +19,7 @@ type node struct {
 	lifetime context.Context
 	buckets  map[string]*bucket.Bucket
 	admitAll bool
+	rules    rules
 	// hot is nil without a controller.
 	hot     *hotset.Follower
 	metrics *metrics
@@ -25,9 +27,12 @@ type node struct {
 
 func newNode(lifetime context.Context, config Config, pages *localcache.Cache, metrics *metrics) *node {
 	n := &node{lifetime: lifetime, buckets: map[string]*bucket.Bucket{}, admitAll: config.AdmitAll, metrics: metrics}
-	options := bucket.Options{Pages: pages, Admits: n.admits, MaxAge: config.MaxAge, Fetched: metrics.fetched}
+	n.rules = rules{always: config.AdmitAlways, never: config.AdmitNever}
+	options := bucket.Options{
+		Pages: pages, Admits: n.admits, AdmitsEncrypted: config.AdmitEncrypted, Fetched: metrics.fetched, Failovers: metrics.failovers,
+	}
 	for name, o := range config.Origins {
-		n.buckets[name] = bucket.New(lifetime, o, options)
+		n.buckets[name] = bucket.New(lifetime, versions.NewTracker(lifetime, o, config.MaxAge), nil, options)
 	}
 	if config.Controller == nil {
 		return n
@@ -41,35 +46,39 @@ func newNode(lifetime context.Context, config Config, pages *localcache.Cache, m
 		stats := pages.Stats()
 		return nodeapi.Report{
 			Node: config.Name, Boot: boot, Cluster: config.Cluster, URL: config.AdminURL,
-			AdmitsAll: config.AdmitAll, CapacityBytes: stats.CapacityBytes, UsedBytes: stats.UsedBytes,
+			AdmitsAll: config.AdmitAll || len(config.AdmitAlways) > 0, CapacityBytes: stats.CapacityBytes, UsedBytes: stats.UsedBytes,
 		}
 	}
 	n.hot = hotset.NewFollower(hotset.Options{
-		Controller: config.Controller, Describe: describe, Drop: n.drop, Dirs: dirs, Log: config.Log,
+		Controller: config.Controller, Describe: describe, Drop: n.cool, Dirs: dirs, Log: config.Log,
 	})
 	return n
 }
 
-func (n *node) admits(location lake.Location) bool { return n.admitAll || n.hot.Covers(location) }
-
 // Load implements nodeapi.Node. A location that is no longer tagged needs no loading.
-func (n *node) Load(ctx context.Context, location lake.Location) (total nodeapi.Loaded, err error) {
+func (n *node) Load(ctx context.Context, location lake.Location) (nodeapi.Loaded, error) {
+	var tally bucket.Tally
+	if err := n.load(ctx, location, &tally); err != nil {
+		return nodeapi.Loaded{}, err
+	}
+	return tally.Loaded(), nil
+}
+
+func (n *node) load(ctx context.Context, location lake.Location, tally *bucket.Tally) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(n.lifetime, cancel)()
 
 	if err := n.refresh(ctx); err != nil && !n.admits(location) {
-		return total, fmt.Errorf("cannot tell whether %s is tagged: %w", location, err)
+		return fmt.Errorf("cannot tell whether %s is tagged: %w", location, err)
 	}
 	for _, b := range n.bucketsToLoad(location) {
-		loaded, err := b.Load(ctx, location)
-		if err != nil {
-			return nodeapi.Loaded{}, fmt.Errorf("load %s: %w", location, err)
+		if err := b.Load(ctx, location, tally); err != nil {
+			return fmt.Errorf("load %s: %w", location, err)
 		}
-		total.Files, total.Bytes = total.Files+loaded.Files, total.Bytes+loaded.Bytes
 	}
 	n.metrics.loads.Inc()
-	return total, nil
+	return nil
 }
 
 // bucketsToLoad prefers a single bucket, since those whose origins overlap share their pages.

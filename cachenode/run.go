@@ -3,6 +3,7 @@ package cachenode
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -29,6 +30,10 @@ func Run(ctx context.Context, config Config) (err error) {
 		defer func() { _ = config.Listener.Close() }()
 	}
 	if err := config.validate(); err != nil {
+		return err
+	}
+	keys, err := config.readKeys()
+	if err != nil {
 		return err
 	}
 	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
@@ -65,13 +70,14 @@ func Run(ctx context.Context, config Config) (err error) {
 	if node.hot != nil {
 		background.Go(func() { node.hot.Run(lifetime) })
 	}
-	return serve(ctx, config, s3front.New(s3front.Options{
-		Buckets: node.buckets,
-		Gets:    metrics.gets,
-		Served:  metrics.served,
-		Faults:  metrics.faults,
-		Log:     config.Log,
-	}))
+	front := s3front.Options{
+		Buckets: node.buckets, Forwarders: config.Forwarders, Keys: keys, Log: config.Log,
+		Gets: metrics.gets, Served: metrics.served, Faults: metrics.faults, Forwarded: metrics.forwarded, Denied: metrics.denied,
+	}
+	if config.AccessLog != nil {
+		front.AccessLog = slog.New(slog.NewJSONHandler(config.AccessLog, nil))
+	}
+	return serve(ctx, config, s3front.New(front))
 }
 
 func serve(ctx context.Context, config Config, handler http.Handler) error {
@@ -82,8 +88,12 @@ func serve(ctx context.Context, config Config, handler http.Handler) error {
 		ErrorLog:          slog.NewLogLogger(config.Log.Handler(), slog.LevelWarn),
 	}
 	defer func() { _ = server.Close() }()
+	listener := config.Listener
+	if config.TLS != nil {
+		listener = tls.NewListener(listener, config.TLS)
+	}
 	stopped := make(chan error, 1)
-	go func() { stopped <- server.Serve(config.Listener) }()
+	go func() { stopped <- server.Serve(listener) }()
 	if config.Ready != nil {
 		config.Ready()
 	}

@@ -51,6 +51,8 @@ type s3Bucket struct {
 	name   string
 	// prefix is empty or ends in a slash.
 	prefix string
+	// forwarding carries clients' requests, which are neither retried nor redirected.
+	forwarding http.RoundTripper
 }
 
 func openS3(ctx context.Context, root lake.Location, options S3Options) (Origin, error) {
@@ -68,7 +70,9 @@ func openS3(ctx context.Context, root lake.Location, options S3Options) (Origin,
 	if err != nil {
 		return nil, err
 	}
-	return &s3Bucket{client: client, root: root, name: name, prefix: prefix}, nil
+	forwarding := client.Options().HTTPClient.(*awshttp.BuildableClient).GetTransport()
+	forwarding.ResponseHeaderTimeout = forwardTimeout
+	return &s3Bucket{client: client, root: root, name: name, prefix: prefix, forwarding: forwarding}, nil
 }
 
 func newS3Client(ctx context.Context, options S3Options) (*s3.Client, error) {
@@ -125,7 +129,7 @@ func (b *s3Bucket) head(ctx context.Context, key string) (Object, error) {
 		return Object{}, err
 	}
 	object, err := s3Object(key, reply.ContentLength, reply.ETag, reply.LastModified)
-	object.Header = storedHeaders(reply.ResultMetadata)
+	object.Header, object.Encrypted = storedHeaders(reply.ResultMetadata), hasManagedKey(reply.ServerSideEncryption)
 	return object, err
 }
 
@@ -162,6 +166,8 @@ func (b *s3Bucket) get(ctx context.Context, object Object, offset, length int64)
 	switch {
 	case unquote(reply.ETag) != object.Version:
 		err = ErrChanged
+	case hasManagedKey(reply.ServerSideEncryption) && isPlainOnly(ctx):
+		err = errEncrypted
 	case sent == fmt.Sprintf("bytes %s/%d", span, object.Size), isWholeFile && offset == 0:
 		return reply.Body, nil
 	default:

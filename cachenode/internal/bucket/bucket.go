@@ -4,11 +4,9 @@ package bucket
 import (
 	"context"
 	"errors"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/thermocline/thermocline/cachenode/internal/versions"
 	"github.com/thermocline/thermocline/internal/lake"
 	"github.com/thermocline/thermocline/internal/origin"
 	"github.com/thermocline/thermocline/localcache"
@@ -26,21 +24,52 @@ type Options struct {
 	Pages *localcache.Cache
 	// Admits says whether the file at a location may be stored.
 	Admits func(lake.Location) bool
-	MaxAge time.Duration
+	// AdmitsEncrypted lets the plain bytes of encrypted files be stored.
+	AdmitsEncrypted bool
 	// Fetched counts the bytes of files that come from the origin.
 	Fetched prometheus.Counter
+	// Failovers counts the owners that were passed over.
+	Failovers prometheus.Counter
+}
+
+// Versions is an origin that remembers which versions it has shown, on one node or across a ring.
+// Once Stat, List or Changed has returned, Current gives nothing older.
+type Versions interface {
+	origin.Origin
+	Current(ctx context.Context, key string) (object origin.Object, remembered bool, err error)
+	Changed(ctx context.Context, keys ...string)
+	// ForgetUnder acts on this node alone.
+	ForgetUnder(key string)
 }
 
 // Bucket is an origin with a cache in front of it.
 type Bucket struct {
-	options  Options
-	origin   *versions.Tracker
+	options Options
+	origin  Versions
+	// owners is nil on a node that is alone.
+	owners   Owners
 	lifetime context.Context
 }
 
 // New returns a bucket. The calls to the origin that several readers share end with lifetime.
-func New(lifetime context.Context, o origin.Origin, options Options) *Bucket {
-	return &Bucket{options: options, origin: versions.NewTracker(lifetime, o, options.MaxAge), lifetime: lifetime}
+func New(lifetime context.Context, versions Versions, owners Owners, options Options) *Bucket {
+	return &Bucket{options: options, origin: versions, owners: owners, lifetime: lifetime}
+}
+
+// Root is the location of the origin.
+func (b *Bucket) Root() lake.Location { return b.origin.Root() }
+
+// Changed stops trusting the versions of those files that lie in this bucket.
+func (b *Bucket) Changed(ctx context.Context, files []lake.Location) {
+	var keys []string
+	for _, file := range files {
+		if key, ok := b.Root().Rel(file); ok {
+			keys = append(keys, key)
+		}
+	}
+	if len(keys) > 0 {
+		b.origin.Changed(ctx, keys...)
+	}
 }
 
 // Stat asks the origin, and learns the answer.
@@ -60,17 +89,17 @@ type Selection struct {
 	Confirm bool
 }
 
+func (s Selection) of(object origin.Object) Part {
+	return Part{Object: object, Offset: s.Offset, Length: s.Length, Start: s.Offset, ToEnd: s.Offset+s.Length == object.Size}
+}
+
 // Open settles on a version of a file, and starts to read the part that choose selects from it.
 // Choose is called again whenever a version proves out of date; its last call counts.
 func (b *Bucket) Open(ctx context.Context, key string, choose func(origin.Object) Selection) (*Stream, error) {
-	var err error
-	object, remembered := b.origin.Recall(key)
-	if !remembered {
-		object, err = b.origin.Revalidate(ctx, key)
-	}
+	object, remembered, err := b.origin.Current(ctx, key)
 	for tried := 1; err == nil; tried++ {
 		if selection := choose(object); !remembered || !selection.Confirm {
-			stream, err := b.openStream(ctx, object, selection)
+			stream, err := b.openStream(ctx, selection.of(object), b.owners != nil)
 			if !errors.Is(err, origin.ErrChanged) || tried == maxVersionsTried {
 				return stream, err
 			}
@@ -97,6 +126,12 @@ func (b *Bucket) Holds(location lake.Location) bool {
 	return ok
 }
 
+// Overlaps reports whether a location lies within the bucket, or the bucket within it.
+func (b *Bucket) Overlaps(location lake.Location) bool {
+	_, ok := b.keyOf(location)
+	return ok
+}
+
 // keyOf returns the part of the bucket that a location covers: all of it, for one above its root.
 func (b *Bucket) keyOf(location lake.Location) (key string, ok bool) {
 	if key, ok = b.origin.Root().Rel(location); ok {
@@ -112,6 +147,10 @@ func (b *Bucket) fileOf(object origin.Object) localcache.File {
 }
 
 func (b *Bucket) admits(file localcache.File) bool { return b.options.Admits(lake.Location(file.Path)) }
+
+func (b *Bucket) stores(object origin.Object, file localcache.File) bool {
+	return (!object.Encrypted || b.options.AdmitsEncrypted) && b.admits(file)
+}
 
 // dropIfCooled ends every use of the cache. A file that left the hot set meanwhile may have had
 // pages stored after its location was dropped.

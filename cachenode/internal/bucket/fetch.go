@@ -25,7 +25,7 @@ func (b *Bucket) fetch(ctx context.Context, object origin.Object, offset, length
 
 func (b *Bucket) forgetIfChanged(object origin.Object, err error) {
 	if errors.Is(err, origin.ErrChanged) {
-		b.origin.Forget(object.Key)
+		b.origin.Changed(b.lifetime, object.Key)
 	}
 }
 
@@ -47,6 +47,8 @@ func (f fetchedBody) Read(p []byte) (int, error) {
 type source struct {
 	bucket *Bucket
 	object origin.Object
+	// preloading lets queries go first.
+	preloading bool
 	// fetched is set once the origin has served this version.
 	fetched atomic.Bool
 }
@@ -58,6 +60,12 @@ func (s *source) ReadAt(p []byte, offset int64) (int, error) {
 	}
 	ctx, cancel := context.WithTimeout(s.bucket.lifetime, fillTimeout)
 	defer cancel()
+	if s.preloading {
+		ctx = origin.Preloading(ctx)
+	}
+	if !s.bucket.options.AdmitsEncrypted {
+		ctx = origin.PlainOnly(ctx)
+	}
 	body, err := s.bucket.fetch(ctx, s.object, offset, length)
 	if err != nil {
 		return 0, err

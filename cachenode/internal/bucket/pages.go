@@ -3,7 +3,6 @@ package bucket
 import (
 	"context"
 
-	"github.com/thermocline/thermocline/internal/origin"
 	"github.com/thermocline/thermocline/localcache"
 )
 
@@ -19,13 +18,15 @@ const (
 type pageReader struct {
 	bucket *Bucket
 	file   localcache.File
-	source *source
+	source source
 	ctx    context.Context
+	// cancel ends the early reads, and is nil if there can be none.
 	cancel context.CancelFunc
 	// cached is set if the whole range was in the cache at the start.
 	cached bool
 
-	start, offset, end int64
+	part        Part
+	offset, end int64
 	// ahead holds the early reads by their offsets. They keep their bytes, which the cache may not.
 	ahead map[int64]*earlyRead
 }
@@ -36,11 +37,11 @@ type earlyRead struct {
 	err    error
 }
 
-func (b *Bucket) newPageReader(ctx context.Context, object origin.Object, selection Selection) *pageReader {
-	r := &pageReader{bucket: b, file: b.fileOf(object), source: &source{bucket: b, object: object}}
-	r.start, r.offset, r.end = selection.Offset, selection.Offset, selection.Offset+selection.Length
-	r.ctx, r.cancel = context.WithCancel(ctx)
-	if r.cached = b.options.Pages.Contains(r.file, selection.Offset, selection.Length); !r.cached {
+func (b *Bucket) newPageReader(ctx context.Context, file localcache.File, part Part) *pageReader {
+	r := &pageReader{bucket: b, file: file, ctx: ctx, part: part, offset: part.Offset, end: part.end()}
+	r.source.bucket, r.source.object = b, part.Object
+	if r.cached = b.options.Pages.Contains(file, part.Offset, part.Length); !r.cached {
+		r.ctx, r.cancel = context.WithCancel(ctx)
 		r.ahead = map[int64]*earlyRead{}
 	}
 	return r
@@ -75,7 +76,7 @@ func (r *pageReader) next(buffer []byte) (n int, err error) {
 
 func (r *pageReader) read(piece []byte, offset int64) error {
 	// A piece lies within the file, so ReadAt fills it or fails.
-	_, err := r.bucket.options.Pages.ReadAt(r.ctx, r.file, r.source, piece, offset)
+	_, err := r.bucket.options.Pages.ReadAt(r.ctx, r.file, &r.source, piece, offset)
 	return err
 }
 
@@ -83,8 +84,8 @@ func (r *pageReader) read(piece []byte, offset int64) error {
 // often abandoned early, so it has to earn its read-ahead.
 func (r *pageReader) readAhead() {
 	window := int64(maxReadAhead)
-	if r.end == r.file.Size {
-		window = min(window, (r.offset-r.start)/rampDivisor)
+	if r.part.ToEnd {
+		window = min(window, (r.offset-r.part.Start)/rampDivisor)
 	}
 	for page := nextPage(r.offset); page < min(r.end, r.offset+window+1); page += PageSize {
 		r.fetchEarly(page)
@@ -119,7 +120,7 @@ func (r *pageReader) probe() (Result, error) {
 	case r.cached:
 		return Hit, nil
 	}
-	for page := r.offset; page < min(r.end, r.start+maxReadAhead); page += PageSize {
+	for page := r.offset; page < min(r.end, r.part.Offset+maxReadAhead); page += PageSize {
 		if early := r.fetchEarly(page); early != nil {
 			<-early.done
 			return Miss, early.err
@@ -129,7 +130,9 @@ func (r *pageReader) probe() (Result, error) {
 }
 
 func (r *pageReader) Close() error {
-	r.cancel()
+	if r.cancel != nil {
+		r.cancel()
+	}
 	for page := range r.ahead {
 		r.release(page)
 	}

@@ -22,10 +22,12 @@ const (
 
 var buffers = sync.Pool{New: func() any { return new([PageSize]byte) }}
 
-// chunks yields a range piece by piece.
-type chunks interface {
+// pieces yields a range piece by piece.
+type pieces interface {
 	// next reads a piece into the buffer. Without an error, it is not empty.
 	next(buffer []byte) (int, error)
+	// probe follows the first piece, and says where the range comes from.
+	probe() (Result, error)
 	Close() error
 }
 
@@ -35,29 +37,38 @@ type Stream struct {
 	Object origin.Object
 	Result Result
 
-	chunks chunks
+	pieces pieces
 	buffer *[PageSize]byte
 	unsent []byte
 	unread int64
 }
 
-func (b *Bucket) openStream(ctx context.Context, object origin.Object, selection Selection) (*Stream, error) {
-	stream := &Stream{Object: object, Result: Bypass, unread: selection.Length}
-	admitted := b.admits(b.fileOf(object))
+// OpenHere reads a part from this node's pages, for the node that took the request.
+func (b *Bucket) OpenHere(ctx context.Context, part Part) (*Stream, error) {
+	return b.openStream(ctx, part, false)
+}
+
+// HoldsHere reports whether a part is in this node's pages.
+func (b *Bucket) HoldsHere(part Part) bool {
+	return b.options.Pages.Contains(b.fileOf(part.Object), part.Offset, part.Length)
+}
+
+func (b *Bucket) openStream(ctx context.Context, part Part, onRing bool) (*Stream, error) {
+	stream := &Stream{Object: part.Object, Result: Bypass, unread: part.Length}
+	file := b.fileOf(part.Object)
 	var err error
-	switch {
-	case selection.Length == 0 && admitted:
+	switch stored := b.stores(part.Object, file); {
+	case part.Length == 0 && stored:
 		stream.Result = Hit
-	case selection.Length == 0:
-	case admitted:
-		pages := b.newPageReader(ctx, object, selection)
-		if err = stream.start(pages); err == nil {
-			stream.Result, err = pages.probe()
-		}
+	case part.Length == 0:
+	case stored && onRing:
+		err = stream.start(&route{bucket: b, ctx: ctx, file: file, rest: part})
+	case stored:
+		err = stream.start(b.newPageReader(ctx, file, part))
 	default:
 		var body io.ReadCloser
-		if body, err = b.fetch(ctx, object, selection.Offset, selection.Length); err == nil {
-			err = stream.start(bypass{body})
+		if body, err = b.fetch(ctx, part.Object, part.Offset, part.Length); err == nil {
+			err = stream.start(relayed{body, Bypass})
 		}
 	}
 	if err != nil {
@@ -67,13 +78,16 @@ func (b *Bucket) openStream(ctx context.Context, object origin.Object, selection
 	return stream, nil
 }
 
-func (s *Stream) start(source chunks) error {
-	s.chunks, s.buffer = source, buffers.Get().(*[PageSize]byte)
-	return s.advance()
+func (s *Stream) start(source pieces) (err error) {
+	s.pieces, s.buffer = source, buffers.Get().(*[PageSize]byte)
+	if err = s.advance(); err == nil {
+		s.Result, err = source.probe()
+	}
+	return err
 }
 
 func (s *Stream) advance() error {
-	n, err := s.chunks.next(s.buffer[:min(PageSize, s.unread)])
+	n, err := s.pieces.next(s.buffer[:min(PageSize, s.unread)])
 	if err != nil {
 		return err
 	}
@@ -95,14 +109,19 @@ func (s *Stream) Next() ([]byte, error) {
 
 // Close releases the stream. Fills that other readers wait on carry on.
 func (s *Stream) Close() error {
-	if s.chunks == nil {
+	if s.pieces == nil {
 		return nil
 	}
 	buffers.Put(s.buffer)
-	return s.chunks.Close()
+	return s.pieces.Close()
 }
 
-// bypass is a single request to the origin, which the client's pace holds back.
-type bypass struct{ io.ReadCloser }
+// relayed is a single request to the origin or to another node, which the client's pace holds back.
+type relayed struct {
+	io.ReadCloser
+	result Result
+}
 
-func (b bypass) next(buffer []byte) (int, error) { return io.ReadAtLeast(b, buffer, 1) }
+func (r relayed) next(buffer []byte) (int, error) { return io.ReadAtLeast(r, buffer, 1) }
+
+func (r relayed) probe() (Result, error) { return r.result, nil }

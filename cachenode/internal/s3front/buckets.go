@@ -28,7 +28,9 @@ func (f *Front) listBuckets(w http.ResponseWriter, r *request) error {
 	}
 	var document bucketsDocument
 	for _, name := range slices.Sorted(maps.Keys(f.options.Buckets)) {
-		document.Buckets = append(document.Buckets, bucketEntry{Name: text(name), CreationDate: timestamp(f.started)})
+		if r.client.Sees(name) {
+			document.Buckets = append(document.Buckets, bucketEntry{Name: text(name), CreationDate: timestamp(f.started)})
+		}
 	}
 	writeXML(w, http.StatusOK, document)
 	return nil

@@ -1,8 +1,7 @@
-// Package s3front speaks the reading half of the S3 protocol, path-style, for a node's buckets.
+// Package s3front speaks the S3 protocol, path-style, for a node's buckets.
 package s3front
 
 import (
-	"errors"
 	"log/slog"
 	"net/http"
 	"net/url"
@@ -14,7 +13,11 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/thermocline/thermocline/cachenode/internal/access"
 	"github.com/thermocline/thermocline/cachenode/internal/bucket"
+	"github.com/thermocline/thermocline/cachenode/internal/s3err"
+	"github.com/thermocline/thermocline/cachenode/internal/sigv4"
+	"github.com/thermocline/thermocline/internal/origin"
 )
 
 const (
@@ -25,13 +28,21 @@ const (
 // Options configure a Front.
 type Options struct {
 	Buckets map[string]*bucket.Bucket
+	// Forwarders belong to the buckets whose origin is S3.
+	Forwarders map[string]origin.Forwarder
+	// Keys is nil if any request is answered.
+	Keys access.Keys
 	// Gets counts the GETs that were answered with a file, by where it came from.
 	Gets map[bucket.Result]prometheus.Counter
 	// Served counts the bytes of files that went to clients.
 	Served prometheus.Counter
 	// Faults counts the requests that the origin failed.
 	Faults prometheus.Counter
-	Log    *slog.Logger
+	// Forwarded counts the requests that were passed on, and Denied those answered with 403.
+	Forwarded, Denied prometheus.Counter
+	Log               *slog.Logger
+	// AccessLog, if set, gets a record of each request.
+	AccessLog *slog.Logger
 }
 
 // Front is an http.Handler. It must not sit behind a ServeMux, which redirects keys that hold "//".
@@ -52,41 +63,58 @@ type request struct {
 	bucketName string
 	bucket     *bucket.Bucket
 	key        string
+
+	// client is nil until the signature has been checked.
+	client      *access.Key
+	payloadHash string
+	chain       sigv4.Chain
 }
 
 func (f *Front) ServeHTTP(w http.ResponseWriter, httpRequest *http.Request) {
 	r := &request{Request: httpRequest}
 	// URL.Path is decoded exactly once, so Hive's "%3A" stays three characters of the key.
 	r.bucketName, r.key, _ = strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
+	if f.options.AccessLog != nil {
+		logged := &loggedReply{ResponseWriter: w, began: time.Now()}
+		defer logged.record(f.options.AccessLog, r)
+		w = logged
+	}
 	if err := f.route(w, r); err != nil {
-		var refusal *s3Error
-		if !errors.As(err, &refusal) {
-			if refusal = translate(err); refusal == errUnavailable {
-				f.recordFault(r, err)
-			}
+		refusal := translate(err)
+		if refusal == errUnavailable {
+			f.recordFault(r, err)
+		} else if refusal.Status == http.StatusForbidden {
+			f.options.Denied.Inc()
 		}
 		writeError(w, r, refusal)
 	}
 }
 
 func (f *Front) route(w http.ResponseWriter, r *request) (err error) {
-	if r.Method != http.MethodGet && r.Method != http.MethodHead {
-		return notImplemented("This cache is read-only: send " + r.Method + " requests to the origin.")
+	if r.URL.RawQuery != "" {
+		if r.params, err = url.ParseQuery(r.URL.RawQuery); err != nil {
+			return s3err.InvalidArgument("The query string cannot be read: " + err.Error() + ".")
+		}
 	}
-	if r.params, err = url.ParseQuery(r.URL.RawQuery); err != nil {
-		return invalidArgument("The query string cannot be read: " + err.Error() + ".")
+	if err := f.authenticate(r); err != nil {
+		return err
 	}
-	if r.bucketName == "" && r.key == "" {
+	r.foldParams()
+	reads := r.Method == http.MethodGet || r.Method == http.MethodHead
+	if reads && r.bucketName == "" && r.key == "" {
 		return f.listBuckets(w, r)
 	}
-	r.bucket = f.options.Buckets[r.bucketName]
-	switch {
-	case r.bucket == nil:
+	if !r.client.Sees(r.bucketName) {
+		return s3err.AccessDenied("The access key may not use this bucket.")
+	}
+	if r.bucket = f.options.Buckets[r.bucketName]; r.bucket == nil {
 		return errNoSuchBucket
-	case len(r.key) > maxKeyBytes:
-		return errKeyTooLong
-	case !utf8.ValidString(r.key):
-		return errInvalidURI
+	}
+	switch err := checkKey(r.key); {
+	case err != nil:
+		return err
+	case !reads || r.needsOrigin():
+		return f.forward(w, r)
 	case r.key != "":
 		return f.serveObject(w, r)
 	case r.Method == http.MethodHead:
@@ -97,15 +125,61 @@ func (f *Front) route(w http.ResponseWriter, r *request) (err error) {
 	return listObjects(w, r)
 }
 
-// allowOnly refuses a parameter that would change the request's meaning, such as "?acl" or
-// "?versionId". Those that sign the request or name the SDK's operation change nothing.
-func (r *request) allowOnly(names ...string) error {
-	for name := range r.params {
-		switch {
-		case slices.Contains(names, name), strings.HasPrefix(strings.ToLower(name), "x-amz-"):
-		case name == "x-id", name == "AWSAccessKeyId", name == "Signature", name == "Expires":
+func checkKey(key string) error {
+	switch {
+	case len(key) > maxKeyBytes:
+		return errKeyTooLong
+	case !utf8.ValidString(key):
+		return errInvalidURI
+	}
+	return nil
+}
+
+func (f *Front) authenticate(r *request) error {
+	if f.options.Keys == nil {
+		r.client, r.payloadHash = access.Anyone, r.Header.Get("X-Amz-Content-Sha256")
+		return nil
+	}
+	claim, err := sigv4.Parse(r.Header, r.params)
+	if err != nil {
+		return err
+	}
+	key := f.options.Keys[claim.KeyID]
+	if key == nil {
+		return errUnknownKey
+	}
+	if r.chain, err = claim.Verify(r.Request, r.params, key.Secret, time.Now()); err != nil {
+		return err
+	}
+	r.client, r.payloadHash = key, claim.PayloadHash
+	return nil
+}
+
+// foldParams leaves only the parameters that say what is asked. A presigned URL carries its
+// x-amz headers as parameters, so those become headers again and meet the same checks.
+func (r *request) foldParams() {
+	for name, values := range r.params {
+		switch header := http.CanonicalHeaderKey(name); header {
+		case "X-Id", "Awsaccesskeyid", "Signature", "Expires",
+			"X-Amz-Algorithm", "X-Amz-Credential", "X-Amz-Expires", "X-Amz-Signature", "X-Amz-Signedheaders":
 		default:
-			return notImplemented("This cache does not support the parameter " + name + ".")
+			if !strings.HasPrefix(header, "X-Amz-") {
+				continue
+			}
+			r.Header[header] = values
+		}
+		delete(r.params, name)
+	}
+}
+
+// allowOnly refuses a parameter that would change the request's meaning, such as "?acl".
+func (r *request) allowOnly(names ...string) error {
+	for name, values := range r.params {
+		switch {
+		case !slices.Contains(names, name):
+			return s3err.NotImplemented("This cache does not support the parameter " + name + ".")
+		case len(values) > 1:
+			return s3err.InvalidArgument("The parameter " + name + " is given twice.")
 		}
 	}
 	return nil

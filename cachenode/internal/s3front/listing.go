@@ -47,6 +47,9 @@ func listObjects(w http.ResponseWriter, r *request) error {
 	if err != nil {
 		return err
 	}
+	if !r.client.Read.Prefix(r.bucketName, query.Prefix) {
+		return errMayNotRead
+	}
 	var page origin.Page
 	if query.Limit > 0 {
 		if page, err = r.bucket.List(r.Context(), query.Query); err != nil {

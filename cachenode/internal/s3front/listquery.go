@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/thermocline/thermocline/cachenode/internal/s3err"
 	"github.com/thermocline/thermocline/internal/origin"
 )
 
@@ -25,20 +26,20 @@ type listQuery struct {
 func parseListQuery(params url.Values) (query listQuery, err error) {
 	for _, name := range []string{"prefix", "delimiter", "marker", "start-after"} {
 		if value := params.Get(name); len(value) > maxKeyBytes || !utf8.ValidString(value) {
-			return query, invalidArgument(name + " must be UTF-8, of at most 1024 bytes.")
+			return query, s3err.InvalidArgument(name + " must be UTF-8, of at most 1024 bytes.")
 		}
 	}
 	query.Prefix, query.Delimiter, query.Limit = params.Get("prefix"), params.Get("delimiter"), origin.MaxPageEntries
 	if asked := params.Get("max-keys"); asked != "" {
 		limit, err := strconv.ParseUint(asked, 10, 31)
 		if err != nil {
-			return query, invalidArgument("max-keys must be a number from 0 to 2147483647.")
+			return query, s3err.InvalidArgument("max-keys must be a number from 0 to 2147483647.")
 		}
 		query.Limit = min(int(limit), query.Limit)
 	}
 	encoding := params.Get("encoding-type")
 	if query.urlEncoded = strings.EqualFold(encoding, "url"); !query.urlEncoded && encoding != "" {
-		return query, invalidArgument("encoding-type must be url.")
+		return query, s3err.InvalidArgument("encoding-type must be url.")
 	}
 	switch params.Get("list-type") {
 	case "", "1":
@@ -49,7 +50,7 @@ func parseListQuery(params url.Values) (query listQuery, err error) {
 			query.Cursor, err = decodeToken(token)
 		}
 	default:
-		err = invalidArgument("list-type must be 2.")
+		err = s3err.InvalidArgument("list-type must be 2.")
 	}
 	return query, err
 }
@@ -67,7 +68,7 @@ func decodeToken(token string) (origin.Cursor, error) {
 	after, afterErr := tokenEncoding.DecodeString(first)
 	originToken, tokenErr := tokenEncoding.DecodeString(second)
 	if !hasDot || afterErr != nil || tokenErr != nil || !utf8.Valid(after) {
-		return origin.Cursor{}, invalidArgument("continuation-token does not come from this cache.")
+		return origin.Cursor{}, s3err.InvalidArgument("continuation-token does not come from this cache.")
 	}
 	return origin.Cursor{After: string(after), Token: string(originToken)}, nil
 }

@@ -14,11 +14,8 @@ import (
 const cacheHeader = "X-Cache"
 
 func (f *Front) serveObject(w http.ResponseWriter, r *request) error {
-	if err := r.allowOnly(); err != nil {
-		return err
-	}
-	if r.Header.Get("X-Amz-Server-Side-Encryption-Customer-Algorithm") != "" {
-		return notImplemented("This cache does not support encryption with the client's key (SSE-C).")
+	if !r.client.Read.File(r.bucketName, r.key) {
+		return errMayNotRead
 	}
 	if r.Method == http.MethodGet {
 		return f.getObject(w, r)
@@ -70,9 +67,7 @@ func (f *Front) send(w io.Writer, r *request, stream *bucket.Stream) {
 	for {
 		piece, err := stream.Next()
 		if err != nil {
-			// The status is out, so only a broken connection can tell the client.
-			f.recordFault(r, err)
-			panic(http.ErrAbortHandler)
+			f.breakOff(r, err)
 		}
 		if piece == nil {
 			return
@@ -83,6 +78,12 @@ func (f *Front) send(w io.Writer, r *request, stream *bucket.Stream) {
 			return // the client hung up
 		}
 	}
+}
+
+// breakOff does not return. Once the status is out, only a broken connection can tell the client.
+func (f *Front) breakOff(r *request, err error) {
+	f.recordFault(r, err)
+	panic(http.ErrAbortHandler)
 }
 
 // describe sets the headers of the reply that decide chose, or returns it as a refusal.

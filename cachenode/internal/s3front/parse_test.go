@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/thermocline/thermocline/cachenode/internal/s3err"
 	"github.com/thermocline/thermocline/internal/origin"
 )
 
@@ -119,9 +120,9 @@ func FuzzParseListQuery(f *testing.F) {
 		params, _ := url.ParseQuery(rawQuery)
 		query, err := parseListQuery(params)
 		if err != nil {
-			var refusal *s3Error
+			var refusal *s3err.Error
 			require.ErrorAs(t, err, &refusal)
-			require.Equal(t, http.StatusBadRequest, refusal.status)
+			require.Equal(t, http.StatusBadRequest, refusal.Status)
 			return
 		}
 		require.True(t, query.Limit >= 0 && query.Limit <= origin.MaxPageEntries)

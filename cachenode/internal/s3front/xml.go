@@ -26,6 +26,12 @@ func writeXML(w http.ResponseWriter, status int, document any) {
 type text string
 
 func (t text) MarshalXML(encoder *xml.Encoder, start xml.StartElement) error {
+	return encoder.EncodeElement(struct {
+		Text string `xml:",innerxml"`
+	}{t.escaped()}, start)
+}
+
+func (t text) escaped() string {
 	var escaped strings.Builder
 	for _, c := range string(t) {
 		switch {
@@ -43,9 +49,7 @@ func (t text) MarshalXML(encoder *xml.Encoder, start xml.StartElement) error {
 			escaped.WriteRune(c)
 		}
 	}
-	return encoder.EncodeElement(struct {
-		Text string `xml:",innerxml"`
-	}{escaped.String()}, start)
+	return escaped.String()
 }
 
 func timestamp(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") }

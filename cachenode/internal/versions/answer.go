@@ -60,6 +60,15 @@ func listingAnswer(s scope, page origin.Page) *answer {
 	return a
 }
 
+// LooksInto returns a test of whether a listing says anything of the files under a folder.
+func LooksInto(query origin.Query, page origin.Page) func(folder string) bool {
+	a := listingAnswer(listingScope(query), page)
+	return func(folder string) bool {
+		_, rolledUp := slices.BinarySearch(a.folders, folder)
+		return !rolledUp && a.overlaps(prefixScope(folder))
+	}
+}
+
 // gaps returns the parts of the scope between the folders, where alone a key can be absent.
 func (a *answer) gaps() []scope {
 	gaps, first := make([]scope, 0, len(a.folders)+1), a.first

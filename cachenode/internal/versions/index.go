@@ -64,6 +64,8 @@ func (x *index) put(e entry) {
 	}
 }
 
+func (x *index) delete(key string) { x.deleteIn(key, key, func(string) bool { return true }) }
+
 // deleteIn removes the entries from first to last, both included, whose keys are doomed.
 func (x *index) deleteIn(first, last string, doomed func(key string) bool) {
 	block, _, _ := x.seek(first)

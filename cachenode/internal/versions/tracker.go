@@ -30,6 +30,8 @@ type Tracker struct {
 	maxAge      time.Duration
 	lifetime    context.Context
 	sharedStats singleflight.Group
+	// Keeps, if set before first use, decides whether an answer may be remembered. It runs under a lock.
+	Keeps func(key string, asked time.Time) bool
 
 	mu       sync.RWMutex
 	known    index
@@ -38,6 +40,7 @@ type Tracker struct {
 
 type question struct {
 	scope
+	// asked is zero for what was not asked here.
 	asked time.Time
 	// rivals are the overlapping answers recorded while this question was in flight.
 	rivals []*answer
@@ -85,6 +88,14 @@ func (t *Tracker) Recall(key string) (origin.Object, bool) {
 	return known.object, true
 }
 
+// Current returns the version to serve, and whether it comes from memory.
+func (t *Tracker) Current(ctx context.Context, key string) (object origin.Object, remembered bool, err error) {
+	if object, remembered = t.Recall(key); !remembered {
+		object, err = t.Revalidate(ctx, key)
+	}
+	return object, remembered, err
+}
+
 // Revalidate is Stat for a reader that Recall failed. A crowd of them shares one call.
 func (t *Tracker) Revalidate(ctx context.Context, key string) (origin.Object, error) {
 	if t.maxAge == 0 {
@@ -117,6 +128,19 @@ func (t *Tracker) Revalidate(ctx context.Context, key string) (origin.Object, er
 
 // Forget drops a file's version. No answer that is still on its way brings it back.
 func (t *Tracker) Forget(key string) { t.forget(keyScope(key)) }
+
+// Changed forgets the files that a write, or a failed read, has put in doubt.
+func (t *Tracker) Changed(_ context.Context, keys ...string) {
+	for _, key := range keys {
+		t.Forget(key)
+	}
+}
+
+// Compare forgets what differs from a listing that was made elsewhere. It learns nothing from it,
+// since nobody knows whether it is older than what is remembered.
+func (t *Tracker) Compare(query origin.Query, page origin.Page) {
+	t.finish(&question{}, listingAnswer(listingScope(query), page))
+}
 
 // ForgetUnder is Forget for a key and everything in the folder of that name; "" is the whole origin.
 func (t *Tracker) ForgetUnder(key string) {
@@ -154,10 +178,15 @@ func (t *Tracker) finish(q *question, a *answer) {
 		t.known.deleteIn(gap.first, gap.last, a.lacks)
 	}
 	for key, object := range a.files {
-		if slices.ContainsFunc(q.rivals, func(rival *answer) bool { return rival.contradicts(object) }) {
-			t.known.deleteIn(key, key, func(string) bool { return true })
-		} else {
+		switch {
+		case slices.ContainsFunc(q.rivals, func(rival *answer) bool { return rival.contradicts(object) }):
+			t.known.delete(key)
+		case !q.asked.IsZero() && (t.Keeps == nil || t.Keeps(key, q.asked)):
 			t.learn(entry{object: object, asked: q.asked})
+		default:
+			if known, found := t.known.get(key); found && !sameVersion(known.object, object) {
+				t.known.delete(key)
+			}
 		}
 	}
 	t.known.trim(maxFiles)
@@ -169,6 +198,7 @@ func (t *Tracker) learn(learnt entry) {
 	if found && learnt.object.Header == nil && sameVersion(known.object, learnt.object) &&
 		known.object.Modified.Unix() == learnt.object.Modified.Unix() {
 		learnt.object.Header = known.object.Header
+		learnt.object.Encrypted = learnt.object.Encrypted || known.object.Encrypted
 	}
 	t.known.put(learnt)
 }
