@@ -16,10 +16,16 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/thermocline/thermocline/cachenode/internal/access"
+	"github.com/thermocline/thermocline/cachenode/internal/ring"
 	"github.com/thermocline/thermocline/internal/lake"
 	"github.com/thermocline/thermocline/internal/nodeapi"
 	"github.com/thermocline/thermocline/internal/origin"
 	"github.com/thermocline/thermocline/localcache"
+)
+
+const (
+	minPeerTimeout     = 10 * time.Millisecond
+	minPeerSecretBytes = 16
 )
 
 // Config describes one node.
@@ -44,10 +50,19 @@ type Config struct {
 
 	// KeysFile names a YAML list of the clients' access keys. Without one, any request is answered.
 	KeysFile string
-	// TLS, if set, secures Listener.
+	// TLS, if set, secures Listener and the calls to peers, whose certificates its RootCAs check.
 	TLS *tls.Config
 	// AccessLog, if set, gets a line of JSON for each S3 request.
 	AccessLog io.Writer
+
+	// Peers are the ring's listeners, as HOST:PORT or dns:NAME:PORT. Without any, the node is alone.
+	Peers []string
+	// PeerSecret authenticates the calls between nodes. A ring with KeysFile needs one.
+	PeerSecret []byte
+	// PeerTimeout is how long a peer may take to show that it is alive: a second if zero.
+	PeerTimeout time.Duration
+	// RingID decides the node's share. If empty, one is made up and kept on the disks.
+	RingID string
 
 	// Controller takes the node's reports and gives its hot set. It may be nil only with AdmitAll or AdmitAlways.
 	Controller nodeapi.Controller
@@ -55,7 +70,7 @@ type Config struct {
 	Name string
 	// AdminURL is where the controller reaches Admin.
 	AdminURL string
-	// Admin, if set, gets the load and evict calls. It may be serving already.
+	// Admin, if set, gets the load and evict calls, and the ring's routes. It may be serving already.
 	Admin *http.ServeMux
 
 	// Metrics, if set, holds the node's metrics while it runs.
@@ -78,6 +93,12 @@ func (c Config) validate() error {
 		return fmt.Errorf("the maximum age %s is negative", c.MaxAge)
 	case c.Controller == nil && !c.AdmitAll && len(c.AdmitAlways) == 0:
 		return errors.New("a cache node that admits only tagged locations needs an invalidator")
+	case c.PeerTimeout != 0 && c.PeerTimeout < minPeerTimeout:
+		return fmt.Errorf("the peer timeout %s is under %s", c.PeerTimeout, minPeerTimeout)
+	case len(c.Peers) > 0 && (c.KeysFile != "" || c.PeerSecret != nil) && len(c.PeerSecret) < minPeerSecretBytes:
+		return fmt.Errorf("the ring needs a peer secret of at least %d bytes", minPeerSecretBytes)
+	case c.Origins[ring.Bucket] != nil:
+		return fmt.Errorf("the bucket name %s is kept for the calls between nodes", ring.Bucket)
 	}
 	for name, o := range c.Origins {
 		if name == "" || strings.Contains(name, "/") {

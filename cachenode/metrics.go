@@ -1,9 +1,12 @@
 package cachenode
 
 import (
+	"slices"
+
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/thermocline/thermocline/cachenode/internal/bucket"
+	"github.com/thermocline/thermocline/cachenode/internal/ring"
 	"github.com/thermocline/thermocline/localcache"
 )
 
@@ -13,7 +16,7 @@ const metricPrefix = "thermocline_cache_"
 type metrics struct {
 	gets                                       map[bucket.Result]prometheus.Counter
 	loads, evictCalls, served, fetched, faults prometheus.Counter
-	forwarded, denied, failovers               prometheus.Counter
+	forwarded, denied, failovers, untold       prometheus.Counter
 
 	collectors []prometheus.Collector
 }
@@ -32,6 +35,7 @@ func newMetrics(pages *localcache.Cache) *metrics {
 	m.forwarded = m.counter("forwarded_total", "Writes and other requests passed on to an S3 origin.", nil)
 	m.denied = m.counter("denied_total", "Requests answered with 403.", nil)
 	m.failovers = m.counter("ring_failovers_total", "Times that a read went on to the next owner, or to the origin.", nil)
+	m.untold = m.counter("ring_untold_total", "Notices of a listing, a HEAD or a write that a peer did not get in time.", nil)
 
 	m.gauge("pages", "Pages on the disks.", func() float64 { return float64(pages.Stats().Pages) })
 	m.gauge("used_bytes", "Bytes of the disks in use.", func() float64 { return float64(pages.Stats().UsedBytes) })
@@ -39,6 +43,19 @@ func newMetrics(pages *localcache.Cache) *metrics {
 	m.total("page_evictions_total", "Pages dropped to make room.", func() float64 { return float64(pages.Stats().Evictions) })
 	m.total("page_corruptions_total", "Pages that failed their checksum.", func() float64 { return float64(pages.Stats().Corruptions) })
 	return m
+}
+
+func (m *metrics) watch(r *ring.Ring) {
+	m.gauge("ring_members", "Nodes that have a share, this one included.", func() float64 { return float64(len(r.View().Members)) })
+	m.gauge("ring_peers_down", "Peers that do not answer.", func() float64 {
+		return float64(len(r.Unknown()) + len(slices.DeleteFunc(r.View().Peers(), (*ring.Peer).Up)))
+	})
+	m.gauge("ring_settled", "1 while the node serves remembered versions, 0 while it asks the origin on every read.", func() float64 {
+		if r.Trusted() {
+			return 1
+		}
+		return 0
+	})
 }
 
 func (m *metrics) counter(name, help string, labels prometheus.Labels) prometheus.Counter {

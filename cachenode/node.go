@@ -8,42 +8,56 @@ import (
 
 	"github.com/thermocline/thermocline/cachenode/internal/bucket"
 	"github.com/thermocline/thermocline/cachenode/internal/hotset"
+	"github.com/thermocline/thermocline/cachenode/internal/ring"
 	"github.com/thermocline/thermocline/cachenode/internal/versions"
 	"github.com/thermocline/thermocline/internal/lake"
 	"github.com/thermocline/thermocline/internal/nodeapi"
 	"github.com/thermocline/thermocline/localcache"
 )
 
-// node joins the buckets to the hot set, and takes the invalidator's calls.
+// node joins the buckets to the hot set and the ring, and takes the invalidator's calls.
 type node struct {
 	lifetime context.Context
+	self     nodeapi.Member
+	pages    *localcache.Cache
 	buckets  map[string]*bucket.Bucket
 	admitAll bool
 	rules    rules
-	// hot is nil without a controller.
+	// hot is nil without a controller, and ring without peers.
 	hot     *hotset.Follower
+	ring    *ring.Ring
 	metrics *metrics
 }
 
-func newNode(lifetime context.Context, config Config, pages *localcache.Cache, metrics *metrics) *node {
-	n := &node{lifetime: lifetime, buckets: map[string]*bucket.Bucket{}, admitAll: config.AdmitAll, metrics: metrics}
-	n.rules = rules{always: config.AdmitAlways, never: config.AdmitNever}
+func newNode(lifetime context.Context, config Config, pages *localcache.Cache) (*node, error) {
+	n := &node{
+		lifetime: lifetime, pages: pages, buckets: map[string]*bucket.Bucket{}, metrics: newMetrics(pages),
+		self:     nodeapi.Member{Node: config.Name, Address: config.Listener.Addr().String()},
+		admitAll: config.AdmitAll, rules: rules{always: config.AdmitAlways, never: config.AdmitNever},
+	}
+	if config.Controller != nil {
+		n.follow(config)
+	}
 	options := bucket.Options{
-		Pages: pages, Admits: n.admits, AdmitsEncrypted: config.AdmitEncrypted, Fetched: metrics.fetched, Failovers: metrics.failovers,
+		Pages: pages, Admits: n.admits, AdmitsEncrypted: config.AdmitEncrypted, Fetched: n.metrics.fetched, Failovers: n.metrics.failovers,
+	}
+	if len(config.Peers) > 0 {
+		return n, n.join(config, options)
 	}
 	for name, o := range config.Origins {
 		n.buckets[name] = bucket.New(lifetime, versions.NewTracker(lifetime, o, config.MaxAge), nil, options)
 	}
-	if config.Controller == nil {
-		return n
-	}
+	return n, nil
+}
+
+func (n *node) follow(config Config) {
 	var dirs []string
 	for _, disk := range config.Disks {
 		dirs = append(dirs, disk.Path)
 	}
 	boot := rand.Text()
 	describe := func() nodeapi.Report {
-		stats := pages.Stats()
+		stats := n.pages.Stats()
 		return nodeapi.Report{
 			Node: config.Name, Boot: boot, Cluster: config.Cluster, URL: config.AdminURL,
 			AdmitsAll: config.AdmitAll || len(config.AdmitAlways) > 0, CapacityBytes: stats.CapacityBytes, UsedBytes: stats.UsedBytes,
@@ -52,7 +66,6 @@ func newNode(lifetime context.Context, config Config, pages *localcache.Cache, m
 	n.hot = hotset.NewFollower(hotset.Options{
 		Controller: config.Controller, Describe: describe, Drop: n.cool, Dirs: dirs, Log: config.Log,
 	})
-	return n
 }
 
 // Load implements nodeapi.Node. A location that is no longer tagged needs no loading.

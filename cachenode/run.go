@@ -7,10 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"net/http"
 	"sync"
 	"time"
 
+	"github.com/thermocline/thermocline/cachenode/internal/access"
 	"github.com/thermocline/thermocline/cachenode/internal/bucket"
 	"github.com/thermocline/thermocline/cachenode/internal/s3front"
 	"github.com/thermocline/thermocline/internal/nodeapi"
@@ -49,35 +51,48 @@ func Run(ctx context.Context, config Config) (err error) {
 	}
 	defer func() { err = errors.Join(err, pages.Close()) }()
 
-	metrics := newMetrics(pages)
-	if config.Metrics != nil {
-		if err := config.Metrics.Register(metrics); err != nil {
-			return fmt.Errorf("register the cache node's metrics: %w", err)
-		}
-		defer config.Metrics.Unregister(metrics)
-	}
-
 	// The replies that finish after ctx still need their fills.
 	lifetime, end := context.WithCancel(context.WithoutCancel(ctx))
 	var background sync.WaitGroup
 	defer background.Wait()
 	defer end()
 
-	node := newNode(lifetime, config, pages, metrics)
+	node, err := newNode(lifetime, config, pages)
+	if err != nil {
+		return err
+	}
+	metrics := node.metrics
+	if config.Metrics != nil {
+		if err := config.Metrics.Register(metrics); err != nil {
+			return fmt.Errorf("register the cache node's metrics: %w", err)
+		}
+		defer config.Metrics.Unregister(metrics)
+	}
 	if config.Admin != nil {
 		nodeapi.HandleNode(config.Admin, node)
+		nodeapi.HandleRing(config.Admin, node)
 	}
 	if node.hot != nil {
 		background.Go(func() { node.hot.Run(lifetime) })
 	}
+	handler := node.front(config, keys)
+	if node.ring != nil {
+		background.Go(func() { node.ring.Run(lifetime) })
+		handler = node.ring.Wrap(handler)
+	}
+	return serve(ctx, config, handler)
+}
+
+func (n *node) front(config Config, keys access.Keys) http.Handler {
+	metrics := n.metrics
 	front := s3front.Options{
-		Buckets: node.buckets, Forwarders: config.Forwarders, Keys: keys, Log: config.Log,
+		Buckets: n.buckets, Forwarders: config.Forwarders, Keys: keys, Log: config.Log,
 		Gets: metrics.gets, Served: metrics.served, Faults: metrics.faults, Forwarded: metrics.forwarded, Denied: metrics.denied,
 	}
 	if config.AccessLog != nil {
 		front.AccessLog = slog.New(slog.NewJSONHandler(config.AccessLog, nil))
 	}
-	return serve(ctx, config, s3front.New(front))
+	return s3front.New(front)
 }
 
 func serve(ctx context.Context, config Config, handler http.Handler) error {
@@ -88,6 +103,7 @@ func serve(ctx context.Context, config Config, handler http.Handler) error {
 		ErrorLog:          slog.NewLogLogger(config.Log.Handler(), slog.LevelWarn),
 	}
 	defer func() { _ = server.Close() }()
+	closeUnusedOnShutdown(server)
 	listener := config.Listener
 	if config.TLS != nil {
 		listener = tls.NewListener(listener, config.TLS)
@@ -109,4 +125,21 @@ func serve(ctx context.Context, config Config, handler http.Handler) error {
 	}
 	<-stopped
 	return nil
+}
+
+// closeUnusedOnShutdown keeps a stop from waiting for the spare connections that clients dial.
+func closeUnusedOnShutdown(server *http.Server) {
+	var unused sync.Map
+	server.ConnState = func(connection net.Conn, state http.ConnState) {
+		if state == http.StateNew {
+			unused.Store(connection, nil)
+		} else {
+			unused.Delete(connection)
+		}
+	}
+	server.RegisterOnShutdown(func() {
+		for connection := range unused.Range {
+			_ = connection.(net.Conn).Close()
+		}
+	})
 }

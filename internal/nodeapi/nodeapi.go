@@ -1,4 +1,5 @@
-// Package nodeapi is the calls between cache nodes and the invalidator, both ends of each.
+// Package nodeapi is both ends of the calls between cache nodes and the invalidator, and of an
+// operator's calls to a ring.
 //
 // A node reports to the invalidator and gets its cluster's hot set in reply. That report is also
 // how the invalidator learns where to send load and evict calls.
@@ -46,7 +47,7 @@ type HotLocation struct {
 	Location lake.Location `json:"location"`
 }
 
-// Loaded counts the files under a location, all of which were read into the cache.
+// Loaded counts what was read into the cache. On a ring it is the node's share, and shares add up.
 type Loaded struct {
 	Files int64 `json:"files"`
 	Bytes int64 `json:"bytes"`
@@ -91,21 +92,21 @@ func HandleNode(mux *http.ServeMux, node Node) {
 	})
 }
 
-// Client is the Controller or the Node at an admin URL. Deadlines come from the context.
+// Client is the Controller, the Node or the ring at an admin URL. Deadlines come from the context.
 type Client struct{ URL string }
 
 // Report implements Controller.
 func (c Client) Report(ctx context.Context, report Report) (HotSet, error) {
-	return call[HotSet](ctx, c.URL, reportPath, report)
+	return decodeReply[HotSet](c.send(ctx, http.MethodPost, reportPath, report))
 }
 
 // Load implements Node.
 func (c Client) Load(ctx context.Context, location lake.Location) (Loaded, error) {
-	return call[Loaded](ctx, c.URL, loadPath, locationRequest{location})
+	return decodeReply[Loaded](c.send(ctx, http.MethodPost, loadPath, locationRequest{location}))
 }
 
 // Evict implements Node.
 func (c Client) Evict(ctx context.Context, location lake.Location) error {
-	_, err := call[struct{}](ctx, c.URL, evictPath, locationRequest{location})
+	_, err := decodeReply[struct{}](c.send(ctx, http.MethodPost, evictPath, locationRequest{location}))
 	return err
 }

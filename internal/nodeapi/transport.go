@@ -23,47 +23,69 @@ var errInvalid = errors.New("invalid request")
 func Invalid(err error) error { return fmt.Errorf("%w: %w", errInvalid, err) }
 
 func handle[Request, Reply any](mux *http.ServeMux, path string, serve func(context.Context, Request) (Reply, error)) {
+	handlePost(mux, path, func(w http.ResponseWriter, r *http.Request, request Request) {
+		reply, err := serve(r.Context(), request)
+		answer(w, reply, err)
+	})
+}
+
+func handlePost[Request any](mux *http.ServeMux, path string, serve func(http.ResponseWriter, *http.Request, Request)) {
 	handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var request Request
 		if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxRequestBytes)).Decode(&request); err != nil {
-			http.Error(w, Invalid(err).Error(), http.StatusBadRequest)
+			answer(w, nil, Invalid(err))
 			return
 		}
-		switch reply, err := serve(r.Context(), request); {
-		case errors.Is(err, errInvalid):
-			http.Error(w, err.Error(), http.StatusBadRequest)
-		case err != nil:
-			http.Error(w, err.Error(), http.StatusServiceUnavailable)
-		default:
-			w.Header().Set("Content-Type", contentType)
-			_ = json.NewEncoder(w).Encode(reply) // a caller that hung up asks again
-		}
+		serve(w, r, request)
 	})
 	mux.Handle("POST "+path, http.NewCrossOriginProtection().Handler(handler))
 }
 
-func call[Reply any](ctx context.Context, baseURL, path string, request any) (reply Reply, err error) {
-	body, err := json.Marshal(request)
-	if err != nil {
-		return reply, err
+func answer(w http.ResponseWriter, reply any, err error) {
+	switch {
+	case errors.Is(err, errInvalid):
+		http.Error(w, err.Error(), http.StatusBadRequest)
+	case err != nil:
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+	default:
+		w.Header().Set("Content-Type", contentType)
+		_ = json.NewEncoder(w).Encode(reply) // a caller that hung up asks again
 	}
-	url := strings.TrimRight(baseURL, "/") + path
-	httpRequest, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(body))
+}
+
+// send returns the body of a reply of 200. A nil request has no body.
+func (c Client) send(ctx context.Context, method, path string, request any) (_ io.ReadCloser, err error) {
+	var body []byte
+	if request != nil {
+		if body, err = json.Marshal(request); err != nil {
+			return nil, err
+		}
+	}
+	url := strings.TrimRight(c.URL, "/") + path
+	httpRequest, err := http.NewRequestWithContext(ctx, method, url, bytes.NewReader(body))
 	if err != nil {
-		return reply, err
+		return nil, err
 	}
 	httpRequest.Header.Set("Content-Type", contentType)
 	response, err := http.DefaultClient.Do(httpRequest)
 	if err != nil {
+		return nil, err
+	}
+	if response.StatusCode != http.StatusOK {
+		defer func() { _ = response.Body.Close() }()
+		reason, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBytes))
+		return nil, fmt.Errorf("%s answered %s: %s", httpRequest.URL.Redacted(), response.Status, bytes.TrimSpace(reason))
+	}
+	return response.Body, nil
+}
+
+func decodeReply[Reply any](body io.ReadCloser, err error) (reply Reply, _ error) {
+	if err != nil {
 		return reply, err
 	}
-	defer func() { _ = response.Body.Close() }()
-	if response.StatusCode != http.StatusOK {
-		reason, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBytes))
-		return reply, fmt.Errorf("%s answered %s: %s", url, response.Status, bytes.TrimSpace(reason))
-	}
-	if err := json.NewDecoder(response.Body).Decode(&reply); err != nil {
-		return reply, fmt.Errorf("read the reply of %s: %w", url, err)
+	defer func() { _ = body.Close() }()
+	if err := json.NewDecoder(body).Decode(&reply); err != nil {
+		return reply, fmt.Errorf("read the reply: %w", err)
 	}
 	return reply, nil
 }

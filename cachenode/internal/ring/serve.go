@@ -1,0 +1,99 @@
+package ring
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"net/http"
+	"strings"
+)
+
+const (
+	// Bucket is the name under which calls share the S3 listener. S3 allows no such bucket.
+	Bucket     = "_thermocline"
+	callPrefix = "/" + Bucket + "/"
+	// protocol changes whenever two releases cannot share a ring.
+	protocol = "v1"
+	// maxMessageBytes holds a listing of 1,000 keys with every byte escaped.
+	maxMessageBytes = 16 << 20
+)
+
+type handler func(ctx context.Context, request []byte, reply *Reply) error
+
+// Reply is the body of an answer.
+type Reply struct {
+	to    http.ResponseWriter
+	begun bool
+}
+
+func (r *Reply) Write(p []byte) (int, error) {
+	r.begun = true
+	return r.to.Write(p)
+}
+
+// Flush sends what has been written.
+func (r *Reply) Flush() { _ = http.NewResponseController(r.to).Flush() }
+
+// HandleStream serves a call. An error after the first Write breaks the connection.
+func HandleStream[Request any](r *Ring, name string, serve func(context.Context, Request, *Reply) error) {
+	r.handlers[name] = func(ctx context.Context, text []byte, reply *Reply) error {
+		var request Request
+		if err := json.Unmarshal(text, &request); err != nil {
+			return err
+		}
+		return serve(ctx, request, reply)
+	}
+}
+
+// Handle serves a call whose answer is one value.
+func Handle[Request, Answer any](r *Ring, name string, serve func(context.Context, Request) (Answer, error)) {
+	HandleStream(r, name, func(ctx context.Context, request Request, reply *Reply) error {
+		answer, err := serve(ctx, request)
+		if err != nil {
+			return err
+		}
+		return json.NewEncoder(reply).Encode(answer)
+	})
+}
+
+func isCall(request *http.Request) bool { return strings.HasPrefix(request.URL.Path, callPrefix) }
+
+func (r *Ring) serve(w http.ResponseWriter, request *http.Request) {
+	version, name, _ := strings.Cut(request.URL.Path[len(callPrefix):], "/")
+	if version != protocol || request.Method != http.MethodPost {
+		http.Error(w, "this node takes POSTs of the ring's protocol "+protocol, http.StatusBadRequest)
+		return
+	}
+	body, err := io.ReadAll(http.MaxBytesReader(w, request.Body, maxMessageBytes))
+	var from stamp
+	if err == nil {
+		from, err = r.takeStamp(request.Header, request.URL.Path, body)
+	}
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusForbidden)
+		return
+	}
+	r.putStamp(w.Header(), r.called(from), request.Header.Get(sealHeader), nil)
+	serve, reply := r.handlers[name], &Reply{to: w}
+	if serve == nil {
+		http.Error(w, "this node does not know the call", http.StatusNotFound)
+	} else if err := serve(request.Context(), body, reply); err != nil && reply.begun {
+		panic(http.ErrAbortHandler)
+	} else if err != nil {
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+	}
+}
+
+// called takes in a caller's stamp. A member that calls is up from that instant, so one that has
+// greeted this node misses no notice.
+func (r *Ring) called(from stamp) *Peer {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.hear(from)
+	peer, _ := r.View().Peer(from.ID)
+	if peer != nil && !peer.Up() {
+		peer.revive()
+		peer.wake()
+	}
+	return peer
+}
