@@ -9,7 +9,6 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"os"
 	"strings"
 	"time"
 
@@ -48,8 +47,8 @@ type Config struct {
 	// MaxAge is how long a file's version is trusted. Zero asks the origin on every read.
 	MaxAge time.Duration
 
-	// KeysFile names a YAML list of the clients' access keys. Without one, any request is answered.
-	KeysFile string
+	// Keys come from ParseKeys. With nil, any request is answered.
+	Keys Keys
 	// TLS, if set, secures Listener and the calls to peers, whose certificates its RootCAs check.
 	TLS *tls.Config
 	// AccessLog, if set, gets a line of JSON for each S3 request.
@@ -57,7 +56,7 @@ type Config struct {
 
 	// Peers are the ring's listeners, as HOST:PORT or dns:NAME:PORT. Without any, the node is alone.
 	Peers []string
-	// PeerSecret authenticates the calls between nodes. A ring with KeysFile needs one.
+	// PeerSecret authenticates the calls between nodes. A ring with Keys needs one.
 	PeerSecret []byte
 	// PeerTimeout is how long a peer may take to show that it is alive: a second if zero.
 	PeerTimeout time.Duration
@@ -95,7 +94,7 @@ func (c Config) validate() error {
 		return errors.New("a cache node that admits only tagged locations needs an invalidator")
 	case c.PeerTimeout != 0 && c.PeerTimeout < minPeerTimeout:
 		return fmt.Errorf("the peer timeout %s is under %s", c.PeerTimeout, minPeerTimeout)
-	case len(c.Peers) > 0 && (c.KeysFile != "" || c.PeerSecret != nil) && len(c.PeerSecret) < minPeerSecretBytes:
+	case len(c.Peers) > 0 && (c.Keys != nil || c.PeerSecret != nil) && len(c.PeerSecret) < minPeerSecretBytes:
 		return fmt.Errorf("the ring needs a peer secret of at least %d bytes", minPeerSecretBytes)
 	case c.Origins[ring.Bucket] != nil:
 		return fmt.Errorf("the bucket name %s is kept for the calls between nodes", ring.Bucket)
@@ -111,17 +110,8 @@ func (c Config) validate() error {
 	return nil
 }
 
-func (c Config) readKeys() (access.Keys, error) {
-	if c.KeysFile == "" {
-		return nil, nil
-	}
-	text, err := os.ReadFile(c.KeysFile)
-	if err != nil {
-		return nil, fmt.Errorf("read the access keys: %w", err)
-	}
-	keys, err := access.Parse(text)
-	if err != nil {
-		return nil, fmt.Errorf("the access keys in %s: %w", c.KeysFile, err)
-	}
-	return keys, nil
-}
+// Keys are the clients' access keys.
+type Keys = access.Keys
+
+// ParseKeys reads a YAML list of access keys, of which there must be one. No error quotes the text.
+func ParseKeys(text []byte) (Keys, error) { return access.Parse(text) }

@@ -171,13 +171,15 @@ func (n *node) everywhere(ctx context.Context, call string, do job, location lak
 		return n.notServed(location)
 	}
 	members := n.members(ctx)
-	for _, member := range members {
-		report(nodeapi.Progress{Member: n.nameOf(member)})
+	names := make([]nodeapi.Member, len(members))
+	for i, member := range members {
+		names[i] = n.nameOf(member)
+		report(nodeapi.Progress{Member: names[i]})
 	}
 	var jobs sync.WaitGroup
-	for _, member := range members {
+	for i, member := range members {
 		named := func(progress nodeapi.Progress) {
-			progress.Member = n.nameOf(member)
+			progress.Member = names[i]
 			report(progress)
 		}
 		jobs.Go(func() {

@@ -12,7 +12,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/thermocline/thermocline/cachenode/internal/access"
 	"github.com/thermocline/thermocline/cachenode/internal/bucket"
 	"github.com/thermocline/thermocline/cachenode/internal/s3front"
 	"github.com/thermocline/thermocline/internal/nodeapi"
@@ -32,10 +31,6 @@ func Run(ctx context.Context, config Config) (err error) {
 		defer func() { _ = config.Listener.Close() }()
 	}
 	if err := config.validate(); err != nil {
-		return err
-	}
-	keys, err := config.readKeys()
-	if err != nil {
 		return err
 	}
 	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
@@ -75,7 +70,7 @@ func Run(ctx context.Context, config Config) (err error) {
 	if node.hot != nil {
 		background.Go(func() { node.hot.Run(lifetime) })
 	}
-	handler := node.front(config, keys)
+	handler := node.front(config)
 	if node.ring != nil {
 		background.Go(func() { node.ring.Run(lifetime) })
 		handler = node.ring.Wrap(handler)
@@ -83,10 +78,10 @@ func Run(ctx context.Context, config Config) (err error) {
 	return serve(ctx, config, handler)
 }
 
-func (n *node) front(config Config, keys access.Keys) http.Handler {
+func (n *node) front(config Config) http.Handler {
 	metrics := n.metrics
 	front := s3front.Options{
-		Buckets: n.buckets, Forwarders: config.Forwarders, Keys: keys, Log: config.Log,
+		Buckets: n.buckets, Forwarders: config.Forwarders, Keys: config.Keys, Log: config.Log,
 		Gets: metrics.gets, Served: metrics.served, Faults: metrics.faults, Forwarded: metrics.forwarded, Denied: metrics.denied,
 	}
 	if config.AccessLog != nil {

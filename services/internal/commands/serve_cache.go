@@ -3,14 +3,18 @@ package commands
 import (
 	"cmp"
 	"context"
+	"maps"
 	"net"
 	"os"
+	"slices"
 	"strconv"
 
 	"github.com/thermocline/thermocline/cachenode"
+	"github.com/thermocline/thermocline/internal/lake"
 	"github.com/thermocline/thermocline/internal/nodeapi"
 	"github.com/thermocline/thermocline/internal/origin"
 	"github.com/thermocline/thermocline/internal/store"
+	"github.com/thermocline/thermocline/services/internal/config"
 	"github.com/thermocline/thermocline/services/internal/daemons"
 )
 
@@ -33,36 +37,84 @@ func (s *server) cacheConfig(ctx context.Context, process daemons.Process) (*cac
 	}
 	node := &cachenode.Config{
 		Disks: settings.Disks, Cluster: s.Cluster, MaxAge: settings.MaxAge,
-		AdmitAll: settings.Admit == "all" || settings.Invalidator == "",
+		AdmitAll:    settings.Admit == "all" || settings.Admit == "" && settings.Invalidator == "",
+		AdmitAlways: settings.AdmitAlways, AdmitNever: settings.AdmitNever, AdmitEncrypted: settings.AdmitEncrypted,
+		Peers: settings.Peers, PeerTimeout: settings.PeerTimeout, RingID: settings.NodeName,
 		AdminURL: cmp.Or(settings.Advertise, urlOf(process.Admin, host)),
 	}
 	if settings.Invalidator != "" {
 		node.Controller = nodeapi.Client{URL: settings.Invalidator}
-	} else if settings.Admit == "tagged" {
+	} else if settings.Admit == "tagged" && len(settings.AdmitAlways) == 0 {
 		return nil, usagef("--admit tagged needs --invalidator URL, or an invalidator in this process")
 	}
-	if node.Origins, err = s.openOrigins(ctx); err != nil {
+	if err := s.openOrigins(ctx, node); err != nil {
 		return nil, err
 	}
-	if node.Listener, err = s.listen("--listen", settings.Listen); err != nil {
+	if err := cmp.Or(checkRules("--admit-always", node.AdmitAlways, node.Origins), checkRules("--admit-never", node.AdmitNever, node.Origins)); err != nil {
+		return nil, err
+	}
+	if err := s.secureCache(node); err != nil {
+		return nil, err
+	}
+	if node.Listener, err = s.listenForClients(); err != nil {
 		return nil, err
 	}
 	node.Name = cmp.Or(settings.NodeName, host+"/"+node.Listener.Addr().String())
 	return node, nil
 }
 
-func (s *server) openOrigins(ctx context.Context) (origins map[string]origin.Origin, err error) {
-	origins = map[string]origin.Origin{}
+func (s *server) openOrigins(ctx context.Context, node *cachenode.Config) error {
+	node.Origins, node.Forwarders = map[string]origin.Origin{}, map[string]origin.Forwarder{}
+	options := origin.S3Options{Endpoint: s.cache.S3Endpoint, Region: s.cache.S3Region, HadoopConf: s.cache.HadoopConf}
+	bandwidths, bandwidthErr := s.limitsByBucket("--origin-bandwidth", s.cache.Bandwidths)
+	concurrencies, concurrencyErr := s.limitsByBucket("--origin-concurrency", s.cache.Concurrencies)
+	if err := cmp.Or(bandwidthErr, concurrencyErr); err != nil {
+		return err
+	}
 	for _, setting := range s.cache.Origins {
-		if origins[setting.Bucket] != nil {
-			return nil, usagef("--origin: the bucket %s is given twice", setting.Bucket)
+		name := setting.Bucket
+		if node.Origins[name] != nil {
+			return usagef("--origin: the bucket %s is given twice", name)
 		}
-		origins[setting.Bucket], err = origin.Open(ctx, setting.Address, origin.S3Options{Endpoint: s.cache.S3Endpoint, Region: s.cache.S3Region})
+		opened, err := origin.Open(ctx, setting.Address, options)
 		if err != nil {
-			return nil, usagef("--origin %s: %w", setting.Bucket, err)
+			return usagef("--origin %s: %w", name, err)
+		}
+		if forwarder, ok := opened.(origin.Forwarder); ok {
+			node.Forwarders[name] = forwarder
+		}
+		node.Origins[name] = origin.Limited(opened, origin.Limits{BytesPerSecond: bandwidths[name], Concurrency: int(concurrencies[name])})
+	}
+	return nil
+}
+
+func (s *server) limitsByBucket(setting string, limits []config.Limit) (map[string]int64, error) {
+	byBucket := map[string]int64{}
+	for _, limit := range limits {
+		switch {
+		case !slices.ContainsFunc(s.cache.Origins, func(o config.Origin) bool { return o.Bucket == limit.Bucket }):
+			return nil, usagef("%s: no --origin has the bucket %s", setting, limit.Bucket)
+		case byBucket[limit.Bucket] != 0:
+			return nil, usagef("%s: the bucket %s is given twice", setting, limit.Bucket)
+		}
+		byBucket[limit.Bucket] = limit.Value
+	}
+	return byBucket, nil
+}
+
+// checkRules refuses a rule that can match no file, since a mistyped never would store what it names.
+func checkRules(setting string, rules []lake.Location, origins map[string]origin.Origin) error {
+	for _, rule := range rules {
+		overlaps := func(o origin.Origin) bool {
+			_, within := o.Root().Rel(rule)
+			_, around := rule.Rel(o.Root())
+			return within || around
+		}
+		if !slices.ContainsFunc(slices.Collect(maps.Values(origins)), overlaps) {
+			return usagef("%s %s is in no origin: begin it with the URL that --origin gives", setting, rule)
 		}
 	}
-	return origins, nil
+	return nil
 }
 
 // urlOf names a listener, by the given host if it listens on every address.
