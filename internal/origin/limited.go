@@ -34,6 +34,10 @@ const (
 	priorities
 )
 
+// preloadShare keeps one byte or slot in so many for preloads, since a query may be waiting for
+// the very page that a preload is fetching.
+const preloadShare = 20
+
 type priorityKey struct{}
 
 // Preloading marks the calls made with the context as a load's, which give way to queries.

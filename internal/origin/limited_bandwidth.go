@@ -9,13 +9,8 @@ import (
 	"golang.org/x/time/rate"
 )
 
-const (
-	// stepsPerSecond divides a second's bytes into the pieces that streams pay for.
-	stepsPerSecond = 20
-	// preloadShare keeps one byte in so many for preloads, since a query may be waiting for the
-	// very page that a preload is fetching.
-	preloadShare = 20
-)
+// stepsPerSecond divides a second's bytes into the pieces that streams pay for.
+const stepsPerSecond = 20
 
 // bandwidth is a bucket of two steps. Queries may drain it, while preloads draw only on its upper
 // half, and so get what the queries leave.

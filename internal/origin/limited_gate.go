@@ -12,6 +12,8 @@ type gate struct {
 	// free is zero while anyone waits.
 	free    int
 	waiting [priorities][]chan struct{}
+	// contested counts the slots handed on while both priorities waited.
+	contested int
 }
 
 func (g *gate) enter(ctx context.Context) error {
@@ -55,11 +57,16 @@ func (g *gate) passOn() {
 		g.free++
 		return
 	}
+	if first == forQuery && len(g.waiting[forPreload]) > 0 {
+		if g.contested++; g.contested%preloadShare == 0 {
+			first = forPreload
+		}
+	}
 	close(g.waiting[first][0])
 	g.waiting[first] = g.waiting[first][1:]
 }
 
-// first returns the priority of the caller who is next, or priorities if nobody waits.
+// first returns the best priority that waits, or priorities if nobody waits.
 func (g *gate) first() priority {
 	g.mu.Lock()
 	defer g.mu.Unlock()

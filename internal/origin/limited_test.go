@@ -164,6 +164,21 @@ func TestQueriesGetTheSlotsFirst(t *testing.T) {
 	})
 }
 
+func TestPreloadsAreNotStarvedOfSlots(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := &meter{}
+		o := origin.Limited(m, origin.Limits{Concurrency: 1})
+		var calls sync.WaitGroup
+		for range 50 {
+			calls.Go(func() { _, _ = o.Stat(t.Context(), "query") })
+		}
+		synctest.Wait()
+		calls.Go(func() { _, _ = o.Stat(origin.Preloading(t.Context()), "load") })
+		calls.Wait()
+		assert.Equal(t, "load", m.keys[20])
+	})
+}
+
 func TestStreamsGiveWayToAListing(t *testing.T) {
 	for name, c := range map[string]struct {
 		mark   func(context.Context) context.Context
