@@ -18,3 +18,14 @@ hadoop_xml() {
   sed -E '/^(#|$)/d; s|^([^=]*)=(.*)|<property><name>\1</name><value>\2</value></property>|'
   echo '</configuration>'
 }
+
+# hadoop_logging prints the settings that send Hadoop's log to standard error.
+hadoop_logging() {
+  cat <<'EOF'
+log4j.rootLogger=INFO,out
+log4j.appender.out=org.apache.log4j.ConsoleAppender
+log4j.appender.out.target=System.err
+log4j.appender.out.layout=org.apache.log4j.PatternLayout
+log4j.appender.out.layout.ConversionPattern=%d %p %c{1}: %m%n
+EOF
+}

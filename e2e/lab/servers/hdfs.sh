@@ -25,12 +25,7 @@ dfs.datanode.address=127.0.0.1:0
 dfs.datanode.http.address=127.0.0.1:0
 dfs.datanode.ipc.address=127.0.0.1:0
 EOF
-  cat >conf/log4j.properties <<'EOF'
-log4j.rootLogger=INFO,out
-log4j.appender.out=org.apache.log4j.ConsoleAppender
-log4j.appender.out.layout=org.apache.log4j.PatternLayout
-log4j.appender.out.layout.ConversionPattern=%d %p %c{1}: %m%n
-EOF
+  hadoop_logging >conf/log4j.properties
   launch "${JAVA[@]}" -Xmx512m -XX:+UseSerialGC -cp "conf:$HADOOP/*" "$SOURCE/servers/Hdfs.java"
 }
 
