@@ -6,9 +6,8 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"slices"
+	"path"
 	"strings"
-	"unicode/utf8"
 )
 
 // List shows the folder as S3 would show its files, so a folder without any is not there.
@@ -21,128 +20,93 @@ func (f folder) List(ctx context.Context, query Query) (Page, error) {
 }
 
 func (f folder) list(ctx context.Context, query Query) (Page, error) {
-	if err := checkKey(query.parent()); err != nil {
-		return Page{}, err
-	}
 	root, err := os.OpenRoot(f.dir)
 	if err != nil {
 		return Page{}, err
 	}
 	defer func() { _ = root.Close() }()
-	walk := folderWalk{root: root, query: query}
-	err = walk.visitFolder(ctx, "", nil)
-	return walk.page, err
+	return listTree(ctx, query, folderReader{root, map[string]fs.FileInfo{}}.children)
 }
 
-// folderWalk fills one page. Folders are named with their slash, which puts them in key order.
-type folderWalk struct {
-	root  *os.Root
-	query Query
-	page  Page
-	// rolledUp is the last prefix that was rolled up. Nothing more under it needs a visit.
-	rolledUp string
+// folderReader reads the folders of one listing.
+type folderReader struct {
+	root *os.Root
+	// checked holds the folders that enter has let through.
+	checked map[string]fs.FileInfo
 }
 
-func (w *folderWalk) visitFolder(ctx context.Context, dir string, ancestors []fs.FileInfo) error {
-	if err := ctx.Err(); err != nil {
-		return err
+func (r folderReader) children(_ context.Context, dir, prefix string) ([]treeEntry, error) {
+	name := cmp.Or(strings.TrimSuffix(dir, "/"), ".")
+	if info, err := r.enter(name); info == nil {
+		return nil, err
 	}
-	info, err := w.stat(cmp.Or(strings.TrimSuffix(dir, "/"), "."))
-	if info == nil || !info.IsDir() {
-		return err
-	}
-	if slices.ContainsFunc(ancestors, func(ancestor fs.FileInfo) bool { return os.SameFile(ancestor, info) }) {
-		return nil // a link back up the tree
-	}
-	names, err := w.children(dir)
-	if err != nil {
-		return err
-	}
-	ancestors = append(ancestors, info)
-	for _, name := range names {
-		switch {
-		case w.page.Next != nil:
-			return nil
-		case w.rolledUp != "" && strings.HasPrefix(name, w.rolledUp):
-		case !strings.HasSuffix(name, "/"):
-			err = w.visitFile(name)
-		case name > w.query.After || strings.HasPrefix(w.query.After, name):
-			err = w.visitFolder(ctx, name, ancestors)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// children returns, in order, the names in dir that can lead to a key with the prefix.
-func (w *folderWalk) children(dir string) ([]string, error) {
-	if below := w.query.parent(); len(dir) < len(below) {
-		name, _, _ := strings.Cut(below[len(dir):], "/")
-		if !fs.ValidPath(name) {
-			return nil, nil
-		}
-		return []string{dir + name + "/"}, nil
-	}
-	opened, err := openNonblocking(w.root, cmp.Or(strings.TrimSuffix(dir, "/"), "."))
+	opened, err := openNonblocking(r.root, name)
 	if isAbsent(err) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
 	defer func() { _ = opened.Close() }()
-	entries, err := opened.ReadDir(-1)
+	found, err := opened.ReadDir(-1)
 	if err != nil && !os.IsNotExist(err) {
 		return nil, err
 	}
-	var names []string
-	for _, entry := range entries {
-		name, isFolder := dir+entry.Name(), entry.IsDir()
-		if !strings.HasPrefix(name, w.query.Prefix) || !utf8.ValidString(name) {
+	var entries []treeEntry
+	for _, entry := range found {
+		key, isFolder := dir+entry.Name(), entry.IsDir()
+		if !strings.HasPrefix(key, prefix) {
 			continue
 		}
 		if entry.Type()&fs.ModeSymlink != 0 {
-			target, err := w.stat(name)
+			target, err := r.stat(key)
 			if err != nil {
 				return nil, err
 			}
 			isFolder = target != nil && target.IsDir()
 		}
 		if isFolder {
-			name += "/"
+			entries = append(entries, treeEntry{name: key + "/"})
+		} else {
+			entries = append(entries, treeEntry{name: key, object: func() (Object, bool, error) { return r.object(key) }})
 		}
-		names = append(names, name)
 	}
-	slices.Sort(names)
-	return names, nil
+	return entries, nil
 }
 
-func (w *folderWalk) visitFile(key string) error {
-	if key <= w.query.After {
-		return nil
+// enter returns nil unless the name is a folder, and no link on the way to it leads back up the tree.
+func (r folderReader) enter(name string) (fs.FileInfo, error) {
+	if info, ok := r.checked[name]; ok {
+		return info, nil
 	}
-	info, err := w.stat(key)
+	if name != "." {
+		if parent, err := r.enter(path.Dir(name)); parent == nil {
+			return nil, err
+		}
+	}
+	info, err := r.stat(name)
+	if info == nil || !info.IsDir() {
+		return nil, err
+	}
+	for above := name; above != "."; {
+		if above = path.Dir(above); os.SameFile(r.checked[above], info) {
+			return nil, nil
+		}
+	}
+	r.checked[name] = info
+	return info, nil
+}
+
+func (r folderReader) object(key string) (Object, bool, error) {
+	info, err := r.stat(key)
 	if info == nil || !info.Mode().IsRegular() {
-		return err
+		return Object{}, false, err
 	}
-	prefix, rolledUp := w.query.FolderOf(key)
-	w.rolledUp = prefix
-	switch {
-	case rolledUp && prefix <= w.query.After:
-	case w.page.Len() == w.query.limit():
-		w.page.Next = &Cursor{After: w.page.last()}
-	case rolledUp:
-		w.page.Folders = append(w.page.Folders, prefix)
-	default:
-		w.page.Objects = append(w.page.Objects, fileObject(key, info))
-	}
-	return nil
+	return fileObject(key, info), true, nil
 }
 
 // stat returns neither information nor an error for a name that leads nowhere.
-func (w *folderWalk) stat(name string) (fs.FileInfo, error) {
-	info, err := w.root.Stat(name)
+func (r folderReader) stat(name string) (fs.FileInfo, error) {
+	info, err := r.root.Stat(name)
 	if isAbsent(err) {
 		return nil, nil
 	}

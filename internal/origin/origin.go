@@ -1,4 +1,4 @@
-// Package origin reads the storage behind a cache: a bucket on S3, or a local folder.
+// Package origin reads the storage behind a cache: a bucket on S3, HDFS, or a local folder.
 // Nothing in it writes to that storage.
 package origin
 
@@ -83,7 +83,8 @@ type Page struct {
 	Next *Cursor
 }
 
-// Open returns the origin at "file:///dir" or "s3://bucket[/prefix]". It makes no call to S3.
+// Open returns the origin at "file:///dir", "s3://bucket[/prefix]", "hdfs://namenode[/dir]" or
+// "viewfs://table[/dir]". It calls no server.
 func Open(ctx context.Context, address string, s3 S3Options) (Origin, error) {
 	root, err := lake.ParseLocation(address)
 	if err != nil {
@@ -95,8 +96,10 @@ func Open(ctx context.Context, address string, s3 S3Options) (Origin, error) {
 		opened, err = openFolder(root)
 	case "s3":
 		opened, err = openS3(ctx, root, s3)
+	case "hdfs", "viewfs":
+		opened, err = openHDFS(root, s3.HadoopConf)
 	default:
-		err = fmt.Errorf("unknown scheme %q: use file:///dir or s3://bucket", scheme)
+		err = fmt.Errorf("unknown scheme %q: use file:///dir, s3://bucket, hdfs://namenode/dir or viewfs://table/dir", scheme)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("origin %s: %w", address, err)
