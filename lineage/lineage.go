@@ -3,6 +3,7 @@ package lineage
 
 import (
 	"context"
+	"crypto/tls"
 	"io"
 	"log/slog"
 	"net/http"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/segmentio/kafka-go/sasl"
 
 	"github.com/thermocline/thermocline/internal/store"
 	"github.com/thermocline/thermocline/lineage/internal/intake"
@@ -31,8 +33,11 @@ type Config struct {
 	KafkaGroup   string
 	// KafkaTopics gives, for each topic, the cluster of its events that name none.
 	KafkaTopics map[string]string
-	Metrics     prometheus.Registerer
-	Log         *slog.Logger
+	// KafkaTLS and KafkaSASL are nil for a broker that asks for neither.
+	KafkaTLS  *tls.Config
+	KafkaSASL sasl.Mechanism
+	Metrics   prometheus.Registerer
+	Log       *slog.Logger
 	// Ready is called once the route is served. It does not wait for Kafka.
 	Ready func()
 }
@@ -49,14 +54,20 @@ func Run(ctx context.Context, config Config) error {
 	lost := metrics.NewCounter(prometheus.CounterOpts{
 		Name: "thermocline_lineage_lost_events_total", Help: "Offsets that Kafka deleted before they were read.",
 	})
-	counter := intake.Counter{Store: config.Store, Now: config.Now, Observe: func(result intake.Result, where string, why error) {
+	lag := metrics.NewGaugeVec(prometheus.GaugeOpts{
+		Name: "thermocline_lineage_kafka_lag_events", Help: "Offsets not yet counted, in each partition that this process reads.",
+	}, []string{"topic", "partition"})
+	shed := metrics.NewCounter(prometheus.CounterOpts{
+		Name: "thermocline_lineage_unavailable_total", Help: "Requests answered with 503, for overload or a failing store.",
+	})
+	counter := intake.Counter{Store: config.Store, Now: config.Now, Catalogs: config.Catalogs, Observe: func(result intake.Result, where string, why error) {
 		if result == intake.Rejected {
 			config.Log.Warn("rejected an event", "at", where, "reason", why)
 		}
 		events.WithLabelValues(string(result)).Inc()
 	}}
 
-	config.Admin.Handle("/v1/events", counter.Handler(config.Cluster, config.Log))
+	config.Admin.Handle("/v1/events", counter.Handler(config.Cluster, config.Log, shed.Inc))
 	config.Ready()
 	if len(config.KafkaBrokers) == 0 {
 		<-ctx.Done()
@@ -64,23 +75,23 @@ func Run(ctx context.Context, config Config) error {
 	}
 	return intake.Consumer{
 		Counter: counter, Brokers: config.KafkaBrokers, Group: config.KafkaGroup, Topics: config.KafkaTopics,
-		Lost: func(count int64) { lost.Add(float64(count)) }, Log: config.Log,
+		TLS: config.KafkaTLS, SASL: config.KafkaSASL, Lost: lost, Lag: lag, Log: config.Log,
 	}.Run(ctx)
 }
 
 // Tally counts events by what became of them.
 type Tally struct {
-	// Counted events were new, and Duplicate ones had been counted.
+	// Counted events told something new, and Duplicate ones did not.
 	Counted, Duplicate int
 	// Ignored events neither read nor wrote the lake. Rejected ones could not be read or counted.
 	Ignored, Rejected int
 }
 
-// Ingest counts a file of JSON Lines, which may be gzipped. It tells reject of each bad line, and
-// goes on. The tally holds also when it returns an error.
+// Ingest counts a file of JSON Lines, which may be gzipped. It tells reject of each bad line, in
+// order, keeps the line in the store, and goes on. The tally holds also when it returns an error.
 func Ingest(ctx context.Context, config Config, name string, file io.Reader, reject func(where string, why error)) (Tally, error) {
 	results := map[intake.Result]int{}
-	counter := intake.Counter{Store: config.Store, Now: config.Now, Observe: func(result intake.Result, where string, why error) {
+	counter := intake.Counter{Store: config.Store, Now: config.Now, Catalogs: config.Catalogs, Observe: func(result intake.Result, where string, why error) {
 		if results[result]++; result == intake.Rejected {
 			reject(where, why)
 		}

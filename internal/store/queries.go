@@ -57,22 +57,28 @@ func (tx *Tx) Record(ctx context.Context, queries []lake.Query) ([]Outcome, erro
 		default:
 			counted[keys[i]] = true
 			queryRows = append(queryRows, []any{keys[i], query.Time})
-			for seq, scan := range splitScans(query.Scans) {
-				scanRows = append(scanRows, []any{
-					query.Time, keys[i], seq, query.Cluster, scan.Table.Database, scan.Table.Name,
-					strings.Join(scan.Partitions, "\n"), strings.Join(scan.Columns, "\n"), scan.Bytes,
-				})
-			}
+			scanRows = appendScanRows(scanRows, query)
 			writes = append(writes, query.Writes...)
 		}
 	}
-	if err := tx.insert(ctx, `INSERT INTO queries`, queryRows); err != nil {
+	if err := tx.insert(ctx, `INSERT INTO queries (query_key, at_ms)`, queryRows); err != nil {
 		return nil, err
 	}
 	if err := tx.insert(ctx, `INSERT INTO scans`, scanRows); err != nil {
 		return nil, err
 	}
 	return outcomes, tx.AppendChanges(ctx, ReportedWrites, writes)
+}
+
+func appendScanRows(rows [][]any, query lake.Query) [][]any {
+	queryKey := key(query.Cluster, query.ID)
+	for seq, scan := range splitScans(query.Scans) {
+		rows = append(rows, []any{
+			query.Time, queryKey, seq, query.Cluster, scan.Table.Database, scan.Table.Name,
+			strings.Join(scan.Partitions, "\n"), strings.Join(scan.Columns, "\n"), scan.Bytes,
+		})
+	}
+	return rows
 }
 
 // splitScans cuts a scan that is too long for a row. The parts share its bytes by their number of partitions.
@@ -99,16 +105,19 @@ func splitScans(scans []lake.Scan) []lake.Scan {
 // Scans visits, oldest first, the scans from one time up to but not including another. An empty
 // cluster means all.
 func (r Reader) Scans(ctx context.Context, cluster string, from, to time.Time, visit func(cluster string, at time.Time, scan lake.Scan)) error {
-	statement := `SELECT at_ms, cluster_name, db_name, table_name, partition_names, column_names, bytes
-		FROM scans WHERE at_ms >= ? AND at_ms < ?`
-	args := []any{from, to}
+	condition, args := `at_ms >= ? AND at_ms < ?`, []any{from, to}
 	if cluster != "" {
-		statement, args = statement+` AND cluster_name = ?`, append(args, cluster)
+		condition, args = condition+` AND cluster_name = ?`, append(args, cluster)
 	}
+	return r.scansWhere(ctx, condition, args, visit)
+}
+
+func (r Reader) scansWhere(ctx context.Context, condition string, args []any, visit func(string, time.Time, lake.Scan)) error {
+	statement := `SELECT at_ms, cluster_name, db_name, table_name, partition_names, column_names, bytes FROM scans WHERE ` + condition
 	var (
-		at                  time.Time
-		scan                lake.Scan
-		partitions, columns string
+		at                           time.Time
+		scan                         lake.Scan
+		cluster, partitions, columns string
 	)
 	targets := []any{timeColumn{&at}, &cluster, &scan.Table.Database, &scan.Table.Name, &partitions, &columns, &scan.Bytes}
 	return r.each(ctx, statement+` ORDER BY at_ms`, args, targets, func() {

@@ -30,7 +30,7 @@ func input(bytes int, info string) string {
 }
 
 func TestOwnEvent(t *testing.T) {
-	query, err := event.Parse([]byte(own), "other")
+	query, err := event.Parse([]byte(own), "other", nil)
 	require.NoError(t, err)
 	assert.Equal(t, lake.Query{
 		ID: "q1", Cluster: "bi", Time: time.Date(2026, 12, 1, 10, 0, 0, 0, time.UTC),
@@ -42,7 +42,7 @@ func TestOwnEvent(t *testing.T) {
 			{Kind: lake.Changed, Partition: lake.NewTable("sales", "totals").Partition("dt=1")},
 			{Kind: lake.Changed, Partition: lake.NewTable("sales", "log").Partition(lake.UnknownPartitions)},
 		},
-	}, query)
+	}, query.Query)
 }
 
 func TestTrinoInputs(t *testing.T) {
@@ -63,7 +63,7 @@ func TestTrinoInputs(t *testing.T) {
 		"failed after reading":   {trino("FAILED", input(1, named)), []string{"p=1"}},
 		"only created":           {`{"metadata":{"queryId":"q","queryState":"QUEUED"},"createTime":"2026-12-01T10:00:00Z"}`, nil},
 	} {
-		query, err := event.Parse([]byte(c.event), "bi")
+		query, err := event.Parse([]byte(c.event), "bi", nil)
 		require.NoError(t, err, name)
 		var got []string
 		for _, scan := range query.Scans {
@@ -75,7 +75,7 @@ func TestTrinoInputs(t *testing.T) {
 
 func TestKafkaWrapperAndColumnObjects(t *testing.T) {
 	bare := trino("FINISHED", `{"schema":"d","table":"t","columns":[{"name":"A","type":"bigint"}],"connectorInfo":{"partitionIds":["p=1"]}}`)
-	query, err := event.Parse([]byte(`{"eventPayload":`+bare+`,"eventMetadata":{"CLUSTER":"adhoc"}}`), "bi")
+	query, err := event.Parse([]byte(`{"eventPayload":`+bare+`,"eventMetadata":{"CLUSTER":"adhoc"}}`), "bi", nil)
 	require.NoError(t, err)
 	assert.Equal(t, "adhoc", query.Cluster)
 	assert.Equal(t, []lake.Scan{{Table: lake.NewTable("d", "t"), Partitions: []string{"p=1"}, Bytes: lake.UnknownBytes, Columns: []string{"a"}}}, query.Scans)
@@ -89,7 +89,7 @@ func TestBadEventsAreNamed(t *testing.T) {
 		`{"hello":1}`:                         "not a query event",
 		`{"id":"q","read":[]}`:                `"reads" is missing`,
 		strings.Repeat(`{"a":`, 100_000):      "not JSON",
-		with(`"q1"`, `7`):                     `"id" must be a string, not a JSON number`,
+		with(`"q1"`, `7`):                     `"id" must be a string, not this JSON number`,
 		with(`"id":"q1",`, ``):                `"id" is missing`,
 		with(`+01:00`, ``):                    `"time" must be a time with a zone`,
 		with(`"bi"`, `"a,b"`):                 `cluster name "a,b"`,
@@ -97,15 +97,15 @@ func TestBadEventsAreNamed(t *testing.T) {
 		with(`"DT=2"`, "\"k=caf\xe9\""):       "is not UTF-8",
 		with(`"table":"shops"`, `"name":"s"`): "reads[2]: a database and a table are needed",
 		with(`:10`, `:-1`):                    `"bytes" is negative`,
-		with(`:10`, `:1.5`):                   `"reads.bytes" must be a whole number`,
+		with(`:10`, `:1.5`):                   `"reads[0].bytes" must be a whole number`,
 		strings.Replace(trino("FINISHED", ""), "ioMetadata", "io", 1): `"ioMetadata" is missing`,
 		strings.Replace(trino("FINISHED", ""), "queryId", "id", 1):    `"metadata.queryId" is missing`,
 	} {
-		_, err := event.Parse([]byte(text), "bi")
+		_, err := event.Parse([]byte(text), "bi", nil)
 		require.ErrorContains(t, err, want)
 		assert.NotContains(t, err.Error(), "SECRET")
 	}
-	_, err := event.Parse(bytes.Repeat([]byte(" "), event.MaxSize+1), "bi")
+	_, err := event.Parse(bytes.Repeat([]byte(" "), event.MaxSize+1), "bi", nil)
 	require.ErrorIs(t, err, event.ErrTooLarge)
 }
 
@@ -113,7 +113,7 @@ func FuzzParse(f *testing.F) {
 	f.Add([]byte(own))
 	f.Add([]byte(trino("FINISHED", input(1, `{"partitionIds":["p=1"],"partitioned":true}`))))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		query, err := event.Parse(data, "bi")
+		query, err := event.Parse(data, "bi", nil)
 		if err != nil {
 			return
 		}

@@ -24,7 +24,11 @@ type ownTable struct {
 	Bytes      *int64   `json:"bytes"`
 }
 
-func (e ownEvent) query() (query lake.Query, err error) {
+func parseOwn(data []byte) (query lake.Query, err error) {
+	var e ownEvent
+	if err := decode(data, &e); err != nil {
+		return query, err
+	}
 	if e.ID == "" {
 		return query, errors.New(`"id" is missing`)
 	}

@@ -30,7 +30,7 @@ func TestSchemaNamesTheFieldsThatAreRead(t *testing.T) {
 		}
 		assert.ElementsMatch(t, names, slices.Collect(maps.Keys(properties)))
 	}
-	query, err := Parse(schema.Examples[0], "default")
+	query, err := Parse(schema.Examples[0], "default", nil)
 	require.NoError(t, err)
 	assert.Len(t, query.Scans, 1)
 	assert.Len(t, query.Writes, 1)

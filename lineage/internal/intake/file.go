@@ -3,12 +3,13 @@ package intake
 import (
 	"bufio"
 	"bytes"
-	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
 
+	"github.com/klauspost/compress/gzip"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -16,65 +17,96 @@ import (
 )
 
 const (
-	readBuffer = 1 << 20
-	gzipMagic  = "\x1f\x8b"
-	// Files that were joined with cat have a byte order mark wherever one began.
-	padding = " \t\r\n\ufeff"
+	gzipMagic = "\x1f\x8b"
+	// Each parser can hold an event of the largest size. More would outrun the store anyway.
+	maxParsers = 4
+	// chunksAhead lets the other parsers work on while the first in line waits for the store.
+	chunksAhead = 16
 )
 
 // ReadFile counts a file of JSON Lines, which may be gzipped. What comes before a read error stays counted.
 func (c Counter) ReadFile(ctx context.Context, name string, file io.Reader, cluster string) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	items := make(chan item, batchEvents)
+	where := func(line int64) string { return fmt.Sprintf("%s, line %d", name, line) }
+	return inBatches(ctx, func(ctx context.Context, emit func(item) bool) error {
+		text, err := decodeText(file)
+		if err == nil {
+			err = c.parseLines(ctx, text, cluster, emit)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+		return nil
+	}, func(items []item) error { return c.commit(ctx, items, where, nil) })
+}
+
+// decodeText undoes gzip and UTF-16. Other text is left alone, which saves copying it.
+func decodeText(file io.Reader) (io.Reader, error) {
+	text := bufio.NewReader(file)
+	start, err := text.Peek(2)
+	if string(start) == gzipMagic {
+		inflated, badHeader := gzip.NewReader(text)
+		if badHeader != nil {
+			return nil, badHeader
+		}
+		text = bufio.NewReader(inflated)
+		start, err = text.Peek(2)
+	}
+	switch {
+	case err != nil && !errors.Is(err, io.EOF):
+		return nil, err
+	case string(start) == "\xff\xfe", string(start) == "\xfe\xff":
+		return transform.NewReader(text, unicode.BOMOverride(transform.Nop)), nil
+	default:
+		return text, nil
+	}
+}
+
+// parseLines parses chunks side by side, and emits their events in the order of the lines.
+func (c Counter) parseLines(ctx context.Context, text io.Reader, cluster string, emit func(item) bool) error {
+	// A chunk needs one of these buffers, which bounds both the parsers and the memory.
+	free := make(chan []byte, min(runtime.GOMAXPROCS(0), maxParsers)+1)
+	for range cap(free) {
+		free <- nil
+	}
+	inOrder := make(chan chan []item, chunksAhead)
 	var readErr error
 	go func() {
-		defer close(items)
-		readErr = eachLine(file, func(number int64, line []byte) bool { return send(ctx, items, c.parse(line, cluster, number)) })
+		defer close(inOrder)
+		for lines := (chunker{text: text, maxLine: event.MaxSize + len(padding)}); ; {
+			next, err := lines.next(<-free)
+			parsed := make(chan []item, 1)
+			go func() {
+				parsed <- c.parseChunk(next, cluster)
+				free <- next.text
+			}()
+			if readErr = err; !send(ctx, inOrder, parsed) || err != nil {
+				return
+			}
+		}
 	}()
-	where := func(line int64) string { return fmt.Sprintf("%s, line %d", name, line) }
-	for batch := nextBatch(ctx, items); len(batch) > 0; batch = nextBatch(ctx, items) {
-		if err := c.commit(ctx, batch, where, nil); err != nil {
-			return err
+	for parsed := range inOrder {
+		for _, next := range <-parsed {
+			if !emit(next) {
+				return ctx.Err()
+			}
 		}
 	}
-	if ctx.Err() != nil {
-		return ctx.Err()
+	if errors.Is(readErr, io.EOF) {
+		return nil
 	}
-	if readErr != nil {
-		return fmt.Errorf("%s: %w", name, readErr)
-	}
-	return nil
+	return readErr
 }
 
-// eachLine visits the lines that are not blank. Of a line past the limit it holds only enough to tell.
-func eachLine(file io.Reader, visit func(number int64, line []byte) bool) (err error) {
-	raw := bufio.NewReader(file)
-	var text io.Reader = raw
-	if magic, _ := raw.Peek(len(gzipMagic)); string(magic) == gzipMagic {
-		if text, err = gzip.NewReader(raw); err != nil {
-			return err
-		}
+func (c Counter) parseChunk(lines chunk, cluster string) (items []item) {
+	number := lines.firstLine
+	if lines.overlong > 0 {
+		return []item{reject(number, event.ErrTooLarge, lines.text, lines.overlong)}
 	}
-	lines := bufio.NewReaderSize(transform.NewReader(text, unicode.BOMOverride(transform.Nop)), readBuffer)
-	var line []byte
-	for number := int64(1); ; {
-		piece, err := lines.ReadSlice('\n')
-		if len(line) <= event.MaxSize+len(padding) {
-			line = append(line, piece...)
+	for line := range bytes.Lines(lines.text) {
+		if len(trim(line)) > 0 {
+			items = append(items, c.parse(line, cluster, number))
 		}
-		if errors.Is(err, bufio.ErrBufferFull) {
-			continue
-		}
-		last := errors.Is(err, io.EOF)
-		if err != nil && !last {
-			return fmt.Errorf("line %d: %w", number, err)
-		}
-		if trimmed := trim(line); len(trimmed) > 0 && !visit(number, trimmed) || last {
-			return nil
-		}
-		line, number = line[:0], number+1
+		number++
 	}
+	return items
 }
-
-func trim(data []byte) []byte { return bytes.Trim(data, padding) }

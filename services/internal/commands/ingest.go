@@ -7,20 +7,25 @@ import (
 	"io"
 	"os"
 
+	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 
 	"github.com/thermocline/thermocline/lineage"
+	"github.com/thermocline/thermocline/services/internal/config"
+	"github.com/thermocline/thermocline/services/internal/progress"
 	"github.com/thermocline/thermocline/services/internal/render"
 )
 
 func (a *app) ingest() *cobra.Command {
-	return &cobra.Command{
+	var events config.Events
+	command := &cobra.Command{
 		Use:   "ingest FILE…",
 		Short: "Count query events from files",
 		Long: `Count query events from files of JSON Lines, plain or gzipped; "-" is standard input.
 
-A query counts once, so a file may be given again. A line that cannot be read is reported and
-passed over. The command fails if a file cannot be read, or holds bad lines and nothing else.`,
+A query counts once, so a file may be given again. A line that cannot be read is reported, kept
+for "thermocline rejected", and passed over. The command fails if a file cannot be read, or
+holds bad lines and nothing else.`,
 		Example: "  thermocline ingest --cluster bi events-*.jsonl.gz",
 		Args: func(_ *cobra.Command, files []string) error {
 			if len(files) == 0 {
@@ -33,11 +38,11 @@ passed over. The command fails if a file cannot be read, or holds bad lines and 
 			if err != nil {
 				return err
 			}
-			config := lineage.Config{Store: db, Cluster: a.eventCluster(), Now: a.now}
+			counting := lineage.Config{Store: db, Cluster: a.eventCluster(), Now: a.now, Catalogs: events.Catalogs}
 			rows := render.Rows{Columns: []string{"file", "counted", "duplicate", "ignored", "rejected"}}
 			var failures error
 			for _, name := range files {
-				tally, err := a.ingestFile(command.Context(), config, name, command.InOrStdin())
+				tally, err := a.ingestFile(command.Context(), counting, name, command.InOrStdin())
 				if err == nil && tally.Rejected > 0 && tally.Counted+tally.Duplicate+tally.Ignored == 0 {
 					err = fmt.Errorf("%s holds no event that can be counted; each must be one line of JSON", name)
 				}
@@ -47,10 +52,12 @@ passed over. The command fails if a file cannot be read, or holds bad lines and 
 			return errors.Join(failures, rows.Write(a.stdout, a.Output))
 		},
 	}
+	events.Flags(command.Flags())
+	return command
 }
 
-func (a *app) ingestFile(ctx context.Context, config lineage.Config, name string, stdin io.Reader) (lineage.Tally, error) {
-	input := stdin
+func (a *app) ingestFile(ctx context.Context, counting lineage.Config, name string, stdin io.Reader) (lineage.Tally, error) {
+	input, size := stdin, int64(-1)
 	if name == "-" {
 		name = "standard input"
 	} else {
@@ -60,6 +67,22 @@ func (a *app) ingestFile(ctx context.Context, config lineage.Config, name string
 		}
 		defer func() { _ = file.Close() }()
 		input = file
+		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() && info.Size() > 0 {
+			size = info.Size()
+		}
 	}
-	return lineage.Ingest(ctx, config, name, input, func(where string, why error) { fmt.Fprintf(a.stderr, "%s: %v\n", where, why) })
+	bar := progress.Bar(a.stderr, name, size, progressbar.OptionShowBytes(true), progressbar.OptionUseIECUnits(true))
+	defer func() { _ = bar.Finish() }()
+	return lineage.Ingest(ctx, counting, name, io.TeeReader(input, barWriter{bar}), func(where string, why error) {
+		_ = bar.Clear()
+		fmt.Fprintf(a.stderr, "%s: %v\n", where, why)
+	})
+}
+
+// barWriter never fails. The bar itself does past its total, which a log that is being written outgrows.
+type barWriter struct{ bar *progressbar.ProgressBar }
+
+func (w barWriter) Write(p []byte) (int, error) {
+	_ = w.bar.Add(len(p))
+	return len(p), nil
 }

@@ -2,8 +2,19 @@ package commands
 
 import (
 	"cmp"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"io/fs"
+	"os"
+	"strings"
+
+	"github.com/segmentio/kafka-go/sasl"
+	"github.com/segmentio/kafka-go/sasl/plain"
+	"github.com/segmentio/kafka-go/sasl/scram"
 
 	"github.com/thermocline/thermocline/lineage"
+	"github.com/thermocline/thermocline/services/internal/config"
 )
 
 func (s *server) lineageConfig() (*lineage.Config, error) {
@@ -20,5 +31,66 @@ func (s *server) lineageConfig() (*lineage.Config, error) {
 		}
 		topics[topic.Name] = cmp.Or(topic.Cluster, s.eventCluster())
 	}
-	return &lineage.Config{Cluster: s.eventCluster(), KafkaBrokers: s.lineage.Brokers, KafkaGroup: s.lineage.Group, KafkaTopics: topics}, nil
+	encryption, err := kafkaTLS(s.lineage)
+	if err != nil {
+		return nil, err
+	}
+	login, err := kafkaSASL(s.lineage)
+	if err != nil {
+		return nil, err
+	}
+	if s.lineage.SASL == "plain" && encryption == nil {
+		s.logger("info").Warn("--kafka-sasl plain without --kafka-tls sends the password unencrypted")
+	}
+	return &lineage.Config{
+		Cluster: s.eventCluster(), Catalogs: s.lineage.Catalogs,
+		KafkaBrokers: s.lineage.Brokers, KafkaGroup: s.lineage.Group, KafkaTopics: topics, KafkaTLS: encryption, KafkaSASL: login,
+	}, nil
+}
+
+func kafkaTLS(settings config.Lineage) (*tls.Config, error) {
+	if !settings.TLS && settings.CAFile == "" {
+		return nil, nil
+	}
+	encryption := &tls.Config{MinVersion: tls.VersionTLS12}
+	if settings.CAFile != "" {
+		certificates, err := os.ReadFile(settings.CAFile)
+		if err != nil {
+			return nil, usagef("--kafka-ca-file: %w", err)
+		}
+		if encryption.RootCAs = x509.NewCertPool(); !encryption.RootCAs.AppendCertsFromPEM(certificates) {
+			return nil, usagef("--kafka-ca-file: %s holds no PEM certificate", settings.CAFile)
+		}
+	}
+	return encryption, nil
+}
+
+func kafkaSASL(settings config.Lineage) (sasl.Mechanism, error) {
+	if settings.SASL == "" {
+		if settings.User != "" || settings.PasswordFile != "" {
+			return nil, usagef("--kafka-user and --kafka-password-file need --kafka-sasl")
+		}
+		return nil, nil
+	}
+	password := os.Getenv(config.KafkaPasswordVariable)
+	if settings.PasswordFile != "" {
+		text, err := os.ReadFile(settings.PasswordFile)
+		if failure, ok := errors.AsType[*fs.PathError](err); ok {
+			return nil, usagef("--kafka-password-file: %w", failure.Err) // the path may be the password, given by mistake
+		}
+		password = strings.TrimRight(string(text), "\r\n")
+	}
+	if settings.User == "" || password == "" {
+		return nil, usagef("--kafka-sasl needs --kafka-user, and a password in --kafka-password-file or %s", config.KafkaPasswordVariable)
+	}
+	algorithm, isSCRAM := map[string]scram.Algorithm{"scram-sha-256": scram.SHA256, "scram-sha-512": scram.SHA512}[settings.SASL]
+	if !isSCRAM {
+		return plain.Mechanism{Username: settings.User, Password: password}, nil
+	}
+	mechanism, err := scram.Mechanism(algorithm, settings.User, password)
+	if err != nil {
+		// The library's error quotes the password.
+		return nil, usagef("--kafka-sasl: the user or the password holds a character that SCRAM does not allow")
+	}
+	return mechanism, nil
 }

@@ -27,12 +27,18 @@ func parseCatalogName(text string) (string, error) {
 	return text, nil
 }
 
+// KafkaPasswordVariable is no flag, since a command line shows in the list of processes.
+const KafkaPasswordVariable = envPrefix + "KAFKA_PASSWORD"
+
 // Lineage holds the lineage daemon's settings.
 type Lineage struct {
 	Events
 	Brokers []string
 	Topics  []Topic
 	Group   string
+
+	TLS                              bool
+	CAFile, SASL, User, PasswordFile string
 }
 
 // Flags defines the settings.
@@ -45,6 +51,11 @@ func (l *Lineage) Flags(flags *pflag.FlagSet) {
 	}}, "kafka", "also read events from these Kafka brokers")
 	many(flags, &l.Topics, "kafka-topic", "[CLUSTER=]TOPIC", parseTopic, "a topic of query events")
 	one(flags, &l.Group, "kafka-group", "NAME", "thermocline", parseKafkaName, "the consumer group")
+	flags.BoolVar(&l.TLS, "kafka-tls", false, "speak TLS to Kafka")
+	one(flags, &l.CAFile, "kafka-ca-file", "FILE", "", parseText, "trust these PEM certificates in place of the system's; implies --kafka-tls")
+	one(flags, &l.SASL, "kafka-sasl", "MECHANISM", "", oneOf("plain", "scram-sha-256", "scram-sha-512"), "log in to Kafka with plain, scram-sha-256 or scram-sha-512")
+	one(flags, &l.User, "kafka-user", "NAME", "", parseText, "the user for --kafka-sasl")
+	one(flags, &l.PasswordFile, "kafka-password-file", "FILE", "", parseText, "holds that user's password (default: $"+KafkaPasswordVariable+")")
 }
 
 // Topic is a Kafka topic, and the cluster of its events that name none, which may be empty.

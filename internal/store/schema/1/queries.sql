@@ -1,7 +1,9 @@
--- One row for each query counted, so that none is counted twice.
+-- One row for each query counted, so that none is counted twice. A query that is told in several
+-- events keeps in run_state, as JSON, whether it has ended and what it writes.
 CREATE TABLE IF NOT EXISTS queries (
   query_key BINARY(16) NOT NULL PRIMARY KEY,
   at_ms     BIGINT NOT NULL,
+  run_state MEDIUMBLOB,
   UNIQUE (at_ms, query_key)
 );
 
