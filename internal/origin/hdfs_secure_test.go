@@ -198,6 +198,7 @@ func (c secureHDFS) readsASnapshot(t *testing.T) {
 func (c secureHDFS) checksReplicas(t *testing.T) {
 	content := noise(6, 100_000)
 	c.put(t, "/rotten/f", content)
+	c.Run(t, "dfs", "-setrep", "-w", "3", "/rotten/f")
 	var replicas []string
 	require.NoError(t, fs.WalkDir(os.DirFS(c.Dir), ".", func(name string, entry fs.DirEntry, _ error) error {
 		if stored, _ := os.ReadFile(c.file(name)); strings.HasPrefix(entry.Name(), "blk_") && bytes.Equal(stored, content) {

@@ -19,6 +19,8 @@ const (
 	maxWindow = 1 << 20
 	// maxDials bounds one call, in which the library would redial a DataNode that hangs up forever.
 	maxDials = 64
+	// callTimeout is for the key server, whose sockets the library keeps to itself.
+	callTimeout = 5 * time.Minute
 )
 
 var errConnectionLost = errors.New("the connection was lost")
@@ -90,6 +92,9 @@ func (c *Conn) Run(ctx context.Context, call func() error) error {
 	case <-ctx.Done():
 		c.kill()
 		return ctx.Err()
+	case <-time.After(callTimeout):
+		c.kill()
+		return fmt.Errorf("no answer in %s", callTimeout)
 	}
 }
 
