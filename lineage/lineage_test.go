@@ -7,17 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
-	"net/http"
-	"net/http/httptest"
 	"os"
+	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"testing/iotest"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
@@ -28,7 +24,7 @@ import (
 	"github.com/thermocline/thermocline/lineage"
 )
 
-func clock() time.Time { return time.Date(2026, 12, 26, 0, 0, 0, 0, time.UTC) }
+func clock() time.Time { return time.Date(2026, 12, 27, 0, 0, 0, 0, time.UTC) }
 
 func ownEvent(id any, partition string) string {
 	return fmt.Sprintf(`{"id":"%v","time":"2026-12-25T10:00:00Z","reads":[{"database":"d","table":"t","partitions":[%q]}]}`, id, partition)
@@ -43,6 +39,15 @@ func accesses(t require.TestingT, db *store.Store) map[string]int {
 		}
 	}))
 	return counts
+}
+
+func written(t *testing.T, db *store.Store) (partitions []string) {
+	logged, err := db.Log(store.ReportedWrites).Events(t.Context(), 0, 100)
+	require.NoError(t, err)
+	for _, event := range logged {
+		partitions = append(partitions, event.Changes[0].Partition.String())
+	}
+	return partitions
 }
 
 func ingest(t *testing.T, db *store.Store, file io.Reader) (tally lineage.Tally, rejections []string, err error) {
@@ -85,13 +90,7 @@ func TestEventsCapturedFromTrino(t *testing.T) {
 		assert.Equal(t, want, accesses(t, db))
 	}
 
-	logged, err := db.Log(store.ReportedWrites).Events(t.Context(), 0, 100)
-	require.NoError(t, err)
-	var written []string
-	for _, event := range logged {
-		written = append(written, event.Changes[0].Partition.String())
-	}
-	assert.Equal(t, []string{"lake.sink/ds=1995-01-04", "lake.sink/ds=1995-01-05", "lake.copy1/ds=1995-01-07", "lake.sink/*", "lake.days"}, written)
+	assert.Equal(t, []string{"lake.sink/ds=1995-01-04", "lake.sink/ds=1995-01-05", "lake.copy1/ds=1995-01-07", "lake.sink/*", "lake.days"}, written(t, db))
 }
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
@@ -126,86 +125,63 @@ func TestABadLineNeverStopsTheNext(t *testing.T) {
 	assert.Equal(t, "events, line 3: the event's time, 2027-12-25T10:00:00Z, is in the future", rejections[1])
 	assert.Equal(t, "events, line 4: the event is larger than 64 MiB", rejections[2])
 	assert.Equal(t, map[string]int{"bi d.t/k=a": 1}, accesses(t, db))
-}
 
-// daemon is a running lineage, with its log.
-type daemon struct {
-	url     string
-	metrics *prometheus.Registry
-	stop    func()
-
-	mu  sync.Mutex
-	log strings.Builder
-}
-
-func (d *daemon) Write(p []byte) (int, error) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return d.log.Write(p)
-}
-
-func (d *daemon) logged() string {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return d.log.String()
-}
-
-// count returns how many events had a result.
-func (d *daemon) count(t require.TestingT, result string) int {
-	families, err := d.metrics.Gather()
+	kept, err := db.RejectedEvents(t.Context())
 	require.NoError(t, err)
-	for _, family := range families {
-		for _, metric := range family.GetMetric() {
-			if family.GetName() == "thermocline_lineage_events_total" && metric.GetLabel()[0].GetValue() == result {
-				return int(metric.GetCounter().GetValue())
-			}
+	require.Len(t, kept, 3)
+	for i, wantBody := range []string{"{oops", strings.Replace(ownEvent(1, "k=a"), "2026", "2027", 1), strings.Repeat("x", store.MaxRejectedBody)} {
+		assert.Equal(t, rejections[i], kept[i].Source+": "+kept[i].Reason)
+		body, _, _, err := db.RejectedBody(t.Context(), kept[i].ID)
+		require.NoError(t, err)
+		assert.True(t, wantBody == string(body), i)
+	}
+	assert.EqualValues(t, 70<<20, kept[2].Bytes)
+}
+
+func TestRejectedLinesAreReportedInOrder(t *testing.T) {
+	var text strings.Builder
+	var want []string
+	for line := 1; line <= 3000; line++ {
+		if line%7 == 0 {
+			text.WriteString("[]\n")
+			want = append(want, fmt.Sprintf("events, line %d: an event must be an object, not a JSON array", line))
+		} else {
+			text.WriteString(ownEvent(line, "k=a") + strings.Repeat(" ", line) + "\n")
 		}
 	}
-	return -1
-}
-
-func start(t *testing.T, config lineage.Config) *daemon {
-	d, ready, done := &daemon{metrics: prometheus.NewRegistry()}, make(chan struct{}), make(chan error)
-	config.Cluster, config.Now, config.Admin, config.Metrics = "bi", clock, http.NewServeMux(), d.metrics
-	config.Log, config.Ready = slog.New(slog.NewTextHandler(d, nil)), func() { close(ready) }
-	server := httptest.NewServer(config.Admin)
-	ctx, cancel := context.WithCancel(context.Background())
-	go func() { done <- lineage.Run(ctx, config) }()
-	<-ready
-	d.url, d.stop = server.URL, sync.OnceFunc(func() {
-		cancel()
-		require.NoError(t, <-done)
-		server.Close()
-	})
-	t.Cleanup(d.stop)
-	return d
-}
-
-func TestEventsOverHTTP(t *testing.T) {
-	address := storetest.SQLite(t)
-	db := storetest.Open(t, address)
-	d := start(t, lineage.Config{Store: db})
-	post := func(query, body string) string {
-		response, err := http.Post(d.url+"/v1/events"+query, "application/json", strings.NewReader(body))
-		require.NoError(t, err)
-		defer func() { _ = response.Body.Close() }()
-		answer, err := io.ReadAll(response.Body)
-		require.NoError(t, err)
-		return fmt.Sprint(response.StatusCode, " ", strings.TrimSpace(string(answer)))
-	}
-	assert.Equal(t, "200 counted", post("", ownEvent(1, "k=a")))
-	assert.Equal(t, "200 duplicate", post("", ownEvent(1, "k=a")))
-	assert.Equal(t, "200 counted", post("?cluster=adhoc", ownEvent(1, "k=a")))
-	assert.Contains(t, post("", "{"), "400 not JSON")
-	assert.Contains(t, post("?cluster=a,b", ownEvent(2, "k=a")), "400 cluster name")
-	assert.Equal(t, map[string]int{"bi d.t/k=a": 1, "adhoc d.t/k=a": 1}, accesses(t, db))
-	assert.Equal(t, 2, d.count(t, "rejected"))
-	assert.Contains(t, d.logged(), "a request from 127.0.0.1")
-
-	tally, _, err := ingest(t, db, strings.NewReader(ownEvent(1, "k=a")))
+	tally, rejections, err := ingest(t, storetest.New(t), strings.NewReader(text.String()))
 	require.NoError(t, err)
-	assert.Equal(t, lineage.Tally{Duplicate: 1}, tally, "whichever way it arrives")
+	assert.Equal(t, lineage.Tally{Counted: 3000 - len(want), Rejected: len(want)}, tally)
+	assert.Equal(t, want, rejections)
+}
 
-	require.NoError(t, db.Close())
-	assert.Equal(t, "503 cannot store the event", post("", ownEvent(3, "k=a")))
+// Spark ran the statements that testdata/README.md lists.
+func TestEventsCapturedFromSpark(t *testing.T) {
+	events := strings.SplitAfter(gunzip(t, "testdata/spark-3.5.6.jsonl.gz"), "\n")
+	for range 2 {
+		db := storetest.New(t)
+		for range 2 {
+			tally, _, err := ingest(t, db, strings.NewReader(strings.Join(events, "")))
+			require.NoError(t, err)
+			assert.Zero(t, tally.Rejected)
+			// CREATE TABLE AS is two runs, and each reads the orders.
+			assert.Equal(t, map[string]int{"bi sales.orders/*": 3, "bi sales.totals/*": 1, "bi sales.notes/*": 1}, accesses(t, db))
+			// Four tables are created and then filled. The copy is created, and dropped in two runs.
+			assert.ElementsMatch(t, strings.Fields(strings.Repeat("sales.orders/* sales.shops/* sales.totals/* sales.notes/* ", 2)+
+				strings.Repeat("sales.copy/* ", 3)), written(t, db))
+		}
+		slices.Reverse(events)
+	}
+}
+
+func TestARunsWritesWaitForItsEnd(t *testing.T) {
+	const run = `{"eventTime":"2026-12-25T10:00:00Z","run":{"runId":"r"},"eventType":`
+	db := storetest.New(t)
+	_, _, err := ingest(t, db, strings.NewReader(run+`"START","outputs":[{"namespace":"hive://m","name":"d.t"}]}`))
+	require.NoError(t, err)
+	assert.Empty(t, written(t, db))
+	tally, _, err := ingest(t, db, strings.NewReader(strings.Repeat(run+`"FAIL"}`+"\n", 2)))
+	require.NoError(t, err)
+	assert.Equal(t, lineage.Tally{Counted: 1, Ignored: 1}, tally)
+	assert.Equal(t, []string{"d.t/*"}, written(t, db))
 }

@@ -27,9 +27,9 @@ type runWrite struct {
 }
 
 // RecordRun takes one of several events about the same query, in any order and any number of times.
-// The query counts at the time of the first to arrive, and reads each partition that any of them
-// names once. Its writes join ReportedWrites when it has ended. The outcome is Counted if the event
-// told something new.
+// The query reads each partition that any of them names once. It counts at the time of the latest,
+// so that once it is pruned all of them are refused. Its writes join ReportedWrites when it has
+// ended. The outcome is Counted if the event added a read or a write.
 func (tx *Tx) RecordRun(ctx context.Context, query lake.Query, ended bool) (Outcome, error) {
 	queryKey := key(query.Cluster, query.ID)
 	// This locks the row, which SELECT cannot do in every dialect.
@@ -37,51 +37,46 @@ func (tx *Tx) RecordRun(ctx context.Context, query lake.Query, ended bool) (Outc
 	if err != nil {
 		return 0, err
 	}
-	var state runState
-	before := tableParts{}
+	at, state, before := query.Time, runState{}, tableParts{}
 	if known == 0 {
-		outcomes, err := tx.Record(ctx, []lake.Query{{ID: query.ID, Cluster: query.Cluster, Time: query.Time}})
-		if err != nil {
+		switch outcomes, err := tx.Record(ctx, []lake.Query{{ID: query.ID, Cluster: query.Cluster, Time: at}}); {
+		case err != nil:
 			return 0, err
-		} else if outcomes[0] == Duplicate { // another transaction has just added the run
+		case outcomes[0] == Duplicate: // another transaction has just added the run
 			return tx.RecordRun(ctx, query, ended)
-		} else if outcomes[0] == TooOld {
+		case outcomes[0] == TooOld:
 			return TooOld, nil
 		}
-	} else if query.Time, state, err = tx.readRun(ctx, queryKey, before); err != nil {
+	} else if at, state, err = tx.readRun(ctx, queryKey, before); err != nil {
 		return 0, err
 	}
 
-	outcome := Duplicate
-	after := maps.Clone(before)
+	after, next := maps.Clone(before), state.with(query.Writes, ended)
 	for _, scan := range query.Scans {
 		after.add(scan)
 	}
-	if !reflect.DeepEqual(before, after) {
-		outcome, query.Scans = Counted, after.sorted()
-		if _, err := tx.exec(ctx, `DELETE FROM scans WHERE at_ms = ? AND query_key = ?`, query.Time, queryKey); err != nil {
-			return 0, err
-		}
-		if err := tx.insert(ctx, `INSERT INTO scans`, appendScanRows(nil, query)); err != nil {
-			return 0, err
-		}
+	if query.Time.Before(at) {
+		query.Time = at
 	}
-
-	next := state.with(query.Writes, ended)
-	if reflect.DeepEqual(state, next) {
-		return outcome, nil
-	}
-	if len(next.Writes) > 0 {
-		outcome = Counted
-	}
+	query.Scans = after.sorted()
 	encoded, err := json.Marshal(next)
-	if err == nil {
-		_, err = tx.exec(ctx, `UPDATE queries SET run_state = ? WHERE query_key = ?`, encoded, queryKey)
-	}
 	if err != nil {
 		return 0, err
 	}
-	return outcome, tx.AppendChanges(ctx, ReportedWrites, next.reportedSince(state))
+	if _, err := tx.exec(ctx, `UPDATE queries SET at_ms = ?, run_state = ? WHERE query_key = ?`, query.Time, encoded, queryKey); err != nil {
+		return 0, err
+	}
+	if _, err := tx.exec(ctx, `DELETE FROM scans WHERE at_ms = ? AND query_key = ?`, at, queryKey); err != nil {
+		return 0, err
+	}
+	if err := tx.insert(ctx, `INSERT INTO scans`, appendScanRows(nil, query)); err != nil {
+		return 0, err
+	}
+	due := next.reportedSince(state)
+	if len(due) == 0 && reflect.DeepEqual(before, after) && reflect.DeepEqual(state.Writes, next.Writes) {
+		return Duplicate, nil
+	}
+	return Counted, tx.AppendChanges(ctx, ReportedWrites, due)
 }
 
 func (tx *Tx) readRun(ctx context.Context, queryKey string, scans tableParts) (at time.Time, state runState, err error) {
@@ -134,7 +129,11 @@ func (s runState) with(changes []lake.Change, ended bool) runState {
 	}
 	for _, write := range s.Writes {
 		table := lake.Table{Database: write.Database, Name: write.Table}
-		if narrowed := ended && !s.Ended && names[table] != nil && write.Partitions[0] == lake.UnknownPartitions; !narrowed {
+		switch {
+		case ended && !s.Ended && names[table] != nil && slices.Contains(write.Partitions, lake.UnknownPartitions):
+		case s.Ended && !ended && slices.Contains(names[table], lake.UnknownPartitions): // the same two events, the other way round
+			names[table] = write.Partitions
+		default:
 			names[table] = append(names[table], write.Partitions...)
 		}
 	}

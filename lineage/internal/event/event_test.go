@@ -2,6 +2,7 @@ package event_test
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -112,11 +113,15 @@ func TestBadEventsAreNamed(t *testing.T) {
 func FuzzParse(f *testing.F) {
 	f.Add([]byte(own))
 	f.Add([]byte(trino("FINISHED", input(1, `{"partitionIds":["p=1"],"partitioned":true}`))))
+	f.Add([]byte(`{"eventPayload":` + presto(`{"epochSecond":1796119200,"nano":1}`, `"queryType":"INSERT",`, prestoHive) + `,"eventMetadata":{"cluster":"a"}}`))
+	f.Add([]byte(openLineage(sparkTable(`,"inputFacets":{"subset":{"inputCondition":{"type":"binary","operator":"OR",
+		"left":{"type":"location","locations":["t/p=1/f"]},"right":{"type":"partition","partitions":[{"dimensions":{"p":2}}]}}}}`), sparkTable(""))))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		query, err := event.Parse(data, "bi", nil)
 		if err != nil {
 			return
 		}
+		require.True(t, json.Valid(data))
 		var accesses []lake.Partition
 		for _, scan := range query.Scans {
 			require.NotEmpty(t, scan.Partitions)

@@ -39,10 +39,14 @@ type handler struct {
 	shed    func()
 }
 
+func newHandler(c Counter, cluster string, log *slog.Logger, shed func()) handler {
+	return handler{counter: c, cluster: cluster, memory: semaphore.NewWeighted(inFlightBytes), queue: &commitQueue{counter: c, log: log}, shed: shed}
+}
+
 // Handler takes one event in each request, as the engines' listeners send them. It answers 2xx only
 // once the event is durable, and 503, which they retry, when it cannot be stored. It calls shed for each 503.
 func (c Counter) Handler(cluster string, log *slog.Logger, shed func()) http.Handler {
-	h := handler{counter: c, cluster: cluster, memory: semaphore.NewWeighted(inFlightBytes), queue: &commitQueue{counter: c, log: log}, shed: shed}
+	h := newHandler(c, cluster, log, shed)
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /v1/events", h.take)
 	mux.HandleFunc("PUT /v1/events", h.take)

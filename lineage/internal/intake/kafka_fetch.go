@@ -70,10 +70,13 @@ func (p *partitionReader) fetchOnce(conn *kafka.Conn, emit func(item) bool) (nex
 	}
 	next = messages.Offset()
 	// Both mean the end of the reply. The second is said of one that took long to work through.
-	if closeErr := messages.Close(); errors.Is(err, io.EOF) || errors.Is(err, kafka.RequestTimedOut) {
-		if err = closeErr; errors.Is(err, kafka.RequestTimedOut) {
-			err = nil
-		}
+	if !errors.Is(err, io.EOF) && !errors.Is(err, kafka.RequestTimedOut) {
+		_ = conn.Close() // or closing the batch would wait for bytes that have been read
+		_ = messages.Close()
+		return next, err
+	}
+	if err = messages.Close(); errors.Is(err, kafka.RequestTimedOut) {
+		err = nil
 	}
 	return next, err
 }
