@@ -17,6 +17,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/thermocline/thermocline/internal/origin"
 	"github.com/thermocline/thermocline/internal/origin/origintest"
@@ -194,7 +195,8 @@ func relay(client net.Conn, address string, reply func(server io.Reader)) {
 	reply(server)
 }
 
-// detourDataNode returns a NameNode's address at which its DataNode seems to have another port.
+// detourDataNode returns a NameNode's address at which each block seems to have two replicas, both
+// at the detour. The library hides a break only if it has another replica to go on with.
 func detourDataNode(t *testing.T, nameNode, detour string, dataNode *atomic.Value) string {
 	port, err := net.ResolveTCPAddr("tcp", detour)
 	require.NoError(t, err)
@@ -213,10 +215,34 @@ func detourDataNode(t *testing.T, nameNode, detour string, dataNode *atomic.Valu
 					dataNode.Store(fmt.Sprint("127.0.0.1:", actual))
 					assert.Equal(t, length, binary.PutUvarint(field, uint64(port.Port)))
 				}
-				_, _ = client.Write(append(header, message...))
+				if bytes.Contains(message, marker) {
+					// The reply follows its header. It holds the file's blocks, and each its replicas.
+					_, headerLength := protowire.ConsumeBytes(message)
+					reply, _ := protowire.ConsumeBytes(message[headerLength:])
+					message = protowire.AppendBytes(message[:headerLength], doubled(reply, 1, 2, 3))
+				}
+				_, _ = client.Write(append(binary.BigEndian.AppendUint32(nil, uint32(len(message))), message...))
 			}
 		})
 	})
+}
+
+// doubled repeats the field at the end of a path through a protocol buffer.
+func doubled(message []byte, path ...protowire.Number) (result []byte) {
+	for len(message) > 0 {
+		number, _, length := protowire.ConsumeField(message)
+		field := message[:length:length]
+		switch message = message[length:]; {
+		case number != path[0]:
+		case len(path) == 1:
+			field = append(field, field...)
+		default:
+			inner, _ := protowire.ConsumeBytes(field[protowire.SizeTag(number):])
+			field = protowire.AppendBytes(protowire.AppendTag(nil, number, protowire.BytesType), doubled(inner, path[1:]...))
+		}
+		result = append(result, field...)
+	}
+	return result
 }
 
 func TestHDFSDropsUncheckedBytesOfABrokenPacket(t *testing.T) {
