@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/thermocline/thermocline/internal/lake"
 )
@@ -72,9 +73,23 @@ func Parse(data []byte, cluster string, catalogs Catalogs) (Event, error) {
 	return event, lake.CheckCluster(event.Cluster)
 }
 
+var scratch = sync.Pool{New: func() any { return new([]byte) }}
+
+func decodeDocument(data []byte) (doc document, err error) {
+	if len(data) >= abridgeFrom {
+		short := scratch.Get().(*[]byte)
+		defer scratch.Put(short)
+		if *short = abridge((*short)[:0], data); decode(*short, &doc) == nil {
+			return doc, nil
+		}
+		doc = document{} // an error's position must be one in the whole event
+	}
+	err = decode(data, &doc)
+	return doc, err
+}
+
 func parseAnyFormat(data []byte, catalogs Catalogs) (event Event, err error) {
-	var doc document
-	notTrino := decode(data, &doc)
+	doc, notTrino := decodeDocument(data)
 	if notTrino != nil {
 		// Another format may use one of Trino's field names for something else.
 		if err := decode(data, &doc.marks); err != nil {

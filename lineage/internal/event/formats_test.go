@@ -166,8 +166,9 @@ func TestAFormatMayUseAnothersFieldNames(t *testing.T) {
 
 func TestFieldsThatAreSkippedMustStillBeJSON(t *testing.T) {
 	for _, damage := range []string{`"\x"`, `"a` + "\t" + `b"`, `[1,]`, `{"a"}`, `01`, `tru`, `[}`} {
-		_, err := event.Parse([]byte(presto("1796119200", `"plan":`+damage+`,`, prestoHive)), "bi", nil)
-		assert.ErrorContains(t, err, "not JSON", damage)
+		_, err := event.Parse([]byte(presto("1796119200", `"payload":"`+strings.Repeat(`\"`, 5000)+`","plan":`+damage+`,`, prestoHive)), "bi", nil)
+		require.Error(t, err, damage)
+		assert.Regexp(t, `^not JSON.*at byte 100\d\d$`, err.Error())
 	}
 	_, err := event.Parse([]byte(own+own), "bi", nil)
 	assert.ErrorContains(t, err, "not JSON")

@@ -45,15 +45,17 @@ func (c *chunker) next(buffer []byte) (chunk, error) {
 		next.text = next.text[:searched+n]
 	}
 
-	end := bytes.LastIndexByte(next.text, '\n') + 1
-	if skipped > 0 {
-		end = bytes.IndexByte(next.text, '\n') + 1
+	end := 0
+	for line := range bytes.Lines(next.text) {
+		if line[len(line)-1] != '\n' || skipped > 0 && end > 0 {
+			break
+		}
+		end, c.lines = end+len(line), c.lines+1
 	}
 	if end == 0 && errors.Is(c.err, io.EOF) {
 		end = len(next.text)
 	}
 	c.rest, next.text = append(c.rest[:0], next.text[end:]...), next.text[:end]
-	c.lines += int64(bytes.Count(next.text, []byte("\n")))
 	if skipped > 0 && end > 0 {
 		next.overlong = skipped + int64(len(bytes.TrimSuffix(next.text, []byte("\n"))))
 	}
