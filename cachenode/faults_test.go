@@ -90,7 +90,7 @@ func TestACrowdSharesOneFetchThoughItsLeaderHangsUp(t *testing.T) {
 	eventually(t, func() bool { return s.reads.Load() == 1 })
 
 	var crowd sync.WaitGroup
-	for range 100 {
+	for range 499 {
 		crowd.Go(func() { assert.True(t, bytes.Equal(content, n.get("f").body)) })
 	}
 	hangUp()

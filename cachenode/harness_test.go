@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"os"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -37,6 +38,9 @@ const (
 var errInjected = errors.New("injected fault")
 
 func TestMain(m *testing.M) {
+	if settings := os.Getenv(childVariable); settings != "" {
+		runChild(settings)
+	}
 	// The SDK offers no way to close its idle connections.
 	goleak.VerifyTestMain(m,
 		goleak.IgnoreAnyFunction("net/http.(*persistConn).readLoop"),
@@ -194,7 +198,9 @@ func listen(t *testing.T) net.Listener {
 
 func start(t *testing.T, config cachenode.Config) *node {
 	n := &node{t: t, metrics: prometheus.NewRegistry(), client: &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}}
-	config.Listener, config.Admin, config.Metrics = listen(t), http.NewServeMux(), n.metrics
+	if config.Admin, config.Metrics = http.NewServeMux(), n.metrics; config.Listener == nil {
+		config.Listener = listen(t)
+	}
 	admin := httptest.NewServer(config.Admin)
 	t.Cleanup(admin.Close)
 	config.AdminURL, n.admin.URL, n.url = admin.URL, admin.URL, "http://"+config.Listener.Addr().String()

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -13,11 +14,15 @@ import (
 
 func TestAWrongSettingIsRefusedByName(t *testing.T) {
 	for want, spoil := range map[string]func(*cachenode.Config){
-		"disk":        func(c *cachenode.Config) { c.Disks = nil },
-		"origin":      func(c *cachenode.Config) { c.Origins = nil },
-		"-1ns":        func(c *cachenode.Config) { c.MaxAge = -1 },
-		"invalidator": func(c *cachenode.Config) { c.AdmitAll = false },
-		`"a/b"`:       func(c *cachenode.Config) { c.Origins["a/b"] = c.Origins["lake"] },
+		"disk":         func(c *cachenode.Config) { c.Disks = nil },
+		"origin":       func(c *cachenode.Config) { c.Origins = nil },
+		"-1ns":         func(c *cachenode.Config) { c.MaxAge = -1 },
+		"invalidator":  func(c *cachenode.Config) { c.AdmitAll = false },
+		"peer secret":  func(c *cachenode.Config) { c.Peers, c.Keys = []string{"127.0.0.1:1"}, parseKeys(t) },
+		`"no-port"`:    func(c *cachenode.Config) { c.Peers = []string{"no-port"} },
+		"1ms":          func(c *cachenode.Config) { c.PeerTimeout = time.Millisecond },
+		"_thermocline": func(c *cachenode.Config) { c.Origins["_thermocline"] = c.Origins["lake"] },
+		`"a/b"`:        func(c *cachenode.Config) { c.Origins["a/b"] = c.Origins["lake"] },
 	} {
 		config := admitAll(t, newSpy(t))
 		config.Listener = listen(t)
