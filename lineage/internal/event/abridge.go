@@ -34,7 +34,10 @@ func abridge(out, data []byte) []byte {
 			break
 		}
 		at = end + 1
-		if rest := bytes.TrimLeft(data[at:], " \t\r\n"); len(rest) > 0 && rest[0] == ':' {
+		for at < len(data) && data[at] <= ' ' {
+			at++
+		}
+		if at < len(data) && data[at] == ':' {
 			bulk = isBulk(data[start:end])
 		} else if bulk {
 			out, copied = append(out, data[copied:start]...), end
@@ -66,25 +69,23 @@ func stringEnd(data []byte, at int) int {
 	return -1
 }
 
-// plainPrefix passes, eight bytes at a time, over text whose only escapes are \" and \n. It does not
-// stop inside an escape.
+// plainPrefix passes, eight bytes at a time, over ASCII text whose only escapes are \" and \n. It
+// does not stop inside an escape.
 func plainPrefix(text []byte) int {
 	const ones, low, high = 0x0101010101010101, 0x7f7f7f7f7f7f7f7f, 0x8080808080808080
-	// Each mask says something of eight bytes, in their high bits. Adding to seven bits carries into no neighbour.
+	// Each mask speaks of eight bytes in their high bits. In ASCII no sum carries into a neighbour.
 	var carried uint64
-	rest := text
-	for ; len(rest) >= 8; rest = rest[8:] {
-		word := binary.LittleEndian.Uint64(rest)
-		ascii, bits := ^word&high, word&low
-		control := ascii &^ (bits + (0x80-' ')*ones)
-		quote := ascii &^ ((bits ^ '"'*ones) + low)
-		letterN := ascii &^ ((bits ^ 'n'*ones) + low)
-		backslash := ascii &^ ((bits ^ '\\'*ones) + low)
-		escaped := backslash<<8 | carried
-		if control|((escaped&^letterN)^quote) != 0 {
+	at := 0
+	for ; at < len(text)-7; at += 8 {
+		word := binary.LittleEndian.Uint64(text[at : at+8 : at+8])
+		printable := (word + (0x80-' ')*ones) &^ word
+		notQuote, notN := (word^'"'*ones)+low, (word^'n'*ones)+low
+		backslash := ^((word ^ '\\'*ones) + low)
+		// Each quote is escaped, and all that is escaped is a quote or an n.
+		if escaped := backslash<<8 | carried; printable&(escaped&notN^notQuote)&high != high {
 			break
 		}
 		carried = backslash >> 56
 	}
-	return len(text) - len(rest) - int(carried>>7)
+	return at - int(carried>>7)
 }

@@ -173,3 +173,17 @@ func TestFieldsThatAreSkippedMustStillBeJSON(t *testing.T) {
 	_, err := event.Parse([]byte(own+own), "bi", nil)
 	assert.ErrorContains(t, err, "not JSON")
 }
+
+func TestSpellingsOfTimesAndNumbers(t *testing.T) {
+	want, err := event.Parse([]byte(own), "bi", nil)
+	require.NoError(t, err)
+	for _, change := range [][2]string{{"01T11", "01 11"}, {"+01:00", ".000+0100"}, {`"bytes":10`, `"bytes":10.0`}, {`"bytes":10`, `"bytes":1e1`}} {
+		got, err := event.Parse([]byte(strings.Replace(own, change[0], change[1], 1)), "bi", nil)
+		require.NoError(t, err, change)
+		assert.Equal(t, want, got, change)
+	}
+	for _, size := range []string{"1e19", `"10"`, "[]"} {
+		_, err := event.Parse([]byte(strings.Replace(own, ":10", ":"+size, 1)), "bi", nil)
+		assert.ErrorContains(t, err, `"reads[0].bytes" must be a whole number`)
+	}
+}

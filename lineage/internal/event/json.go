@@ -3,12 +3,15 @@ package event
 import (
 	"errors"
 	"fmt"
+	"math"
 	"reflect"
 	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/thermocline/thermocline/internal/lake"
 )
 
 // A repeated key or a stray byte in a plan is no reason to lose an event. The names that we keep are
@@ -68,4 +71,28 @@ type present bool
 func (p *present) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 	*p = decoder.PeekKind() != 'n'
 	return decoder.SkipValue()
+}
+
+// whole is an integer as JSON Schema has it, for which 1e3 and 1000.0 are as good as 1000.
+type whole int64
+
+func (w *whole) UnmarshalJSON(text []byte) error {
+	exact, err := strconv.ParseInt(string(text), 10, 64)
+	if err != nil && string(text) != "null" {
+		number, err := strconv.ParseFloat(string(text), 64)
+		if err != nil || number != math.Trunc(number) || math.Abs(number) >= math.MaxInt64 {
+			return strconv.ErrSyntax
+		}
+		exact = int64(number)
+	}
+	*w = whole(exact)
+	return nil
+}
+
+// orUnknown takes a size that may be absent.
+func (w *whole) orUnknown() int64 {
+	if w == nil || *w < 0 {
+		return lake.UnknownBytes
+	}
+	return int64(*w)
 }

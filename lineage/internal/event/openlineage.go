@@ -42,7 +42,7 @@ type dataset struct {
 			Condition *condition `json:"inputCondition"`
 		} `json:"subset"`
 		Statistics struct {
-			Size *int64 `json:"size"`
+			Size *whole `json:"size"`
 		} `json:"inputStatistics"`
 	} `json:"inputFacets"`
 	Output struct {
@@ -106,10 +106,7 @@ func (d dataset) scan(catalogs Catalogs, subset *condition) (scan lake.Scan, err
 	if scan.Table, err = newTable(parts[0], parts[1]); err != nil {
 		return scan, err
 	}
-	scan.Bytes = lake.UnknownBytes
-	if size := d.Input.Statistics.Size; size != nil && *size >= 0 {
-		scan.Bytes = *size
-	}
+	scan.Bytes = d.Input.Statistics.Size.orUnknown()
 	names := subset.partitions(d.Name, maxConditionDepth)
 	if len(names) == 0 {
 		names = []string{lake.UnknownPartitions}

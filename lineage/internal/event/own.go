@@ -21,7 +21,7 @@ type ownTable struct {
 	Table      string   `json:"table"`
 	Partitions []string `json:"partitions"`
 	Columns    []string `json:"columns"`
-	Bytes      *int64   `json:"bytes"`
+	Bytes      *whole   `json:"bytes"`
 }
 
 func parseOwn(data []byte) (query lake.Query, err error) {
@@ -60,14 +60,12 @@ func parseOwn(data []byte) (query lake.Query, err error) {
 }
 
 func (t ownTable) scan() (scan lake.Scan, err error) {
-	scan = lake.Scan{Bytes: lake.UnknownBytes, Columns: t.Columns}
+	scan = lake.Scan{Bytes: t.Bytes.orUnknown(), Columns: t.Columns}
 	if scan.Table, err = newTable(t.Database, t.Table); err != nil {
 		return scan, err
 	}
-	if t.Bytes != nil {
-		if scan.Bytes = *t.Bytes; scan.Bytes < 0 {
-			return scan, errors.New(`"bytes" is negative`)
-		}
+	if t.Bytes != nil && *t.Bytes < 0 {
+		return scan, errors.New(`"bytes" is negative`)
 	}
 	switch {
 	case t.Partitions == nil:

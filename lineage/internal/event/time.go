@@ -14,7 +14,12 @@ import (
 const maxEpochSeconds = 1e11
 
 func parseTime(field, text string) (time.Time, error) {
-	parsed, err := time.Parse(time.RFC3339, strings.ToUpper(text))
+	// Python writes a space before the hour, and Jackson an offset with no colon.
+	spelling := strings.Replace(strings.ToUpper(text), " ", "T", 1)
+	parsed, err := time.Parse(time.RFC3339, spelling)
+	if err != nil {
+		parsed, err = time.Parse("2006-01-02T15:04:05Z0700", spelling)
+	}
 	if err != nil || parsed.Unix() <= 0 {
 		return parsed, fmt.Errorf("%q must be a time with a zone, such as 2026-12-01T10:00:00Z, not %.40q", field, text)
 	}

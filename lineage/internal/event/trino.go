@@ -25,8 +25,8 @@ type trinoEvent struct {
 	} `json:"context"`
 	PrestoQueryType string `json:"queryType"`
 	Statistics      struct {
-		CompletedSplits int64 `json:"completedSplits"`
-		TotalBytes      int64 `json:"totalBytes"`
+		CompletedSplits whole `json:"completedSplits"`
+		TotalBytes      whole `json:"totalBytes"`
 	} `json:"statistics"`
 	IO *struct {
 		Inputs []trinoInput `json:"inputs"`
@@ -40,7 +40,7 @@ type trinoInput struct {
 	trinoTable
 	// Columns are names in older versions, and objects with a name in newer ones.
 	Columns []any  `json:"columns"`
-	Bytes   *int64 `json:"physicalInputBytes"`
+	Bytes   *whole `json:"physicalInputBytes"`
 	// Info has a shape of each connector's own choosing.
 	Info jsontext.Value `json:"connectorInfo"`
 }
@@ -106,9 +106,7 @@ func (input trinoInput) scan(catalogs Catalogs) (scan lake.Scan, err error) {
 		name, _ := column.(string)
 		scan.Columns = append(scan.Columns, name)
 	}
-	if scan.Bytes = lake.UnknownBytes; input.Bytes != nil && *input.Bytes >= 0 {
-		scan.Bytes = *input.Bytes
-	}
+	scan.Bytes = input.Bytes.orUnknown()
 	truncated, wholeList := info.Truncated != nil && *info.Truncated, info.Truncated != nil && !*info.Truncated
 	switch {
 	case slices.Contains(info.PartitionIDs, trinoUnpartitioned), info.PartitionIDs != nil && info.Partitioned != nil && !*info.Partitioned:

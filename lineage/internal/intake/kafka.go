@@ -57,7 +57,7 @@ func (c Consumer) Run(ctx context.Context) error {
 	c.dialer = &kafka.Dialer{ClientID: clientID, TLS: c.TLS, SASLMechanism: c.SASL, Timeout: callTimeout}
 
 	if retry.Until(ctx, c.Log, "find the Kafka topics", func() error { return c.findTopics(ctx, topics) }) != nil {
-		return nil //nolint:nilerr // the context has ended
+		return nil // the context has ended
 	}
 	group, err := kafka.NewConsumerGroup(kafka.ConsumerGroupConfig{
 		ID: c.Group, Brokers: c.Brokers, Dialer: c.dialer, Topics: topics, WatchPartitionChanges: true,

@@ -44,7 +44,7 @@ holds bad lines and nothing else.`,
 			for _, name := range files {
 				tally, err := a.ingestFile(command.Context(), counting, name, command.InOrStdin())
 				if err == nil && tally.Rejected > 0 && tally.Counted+tally.Duplicate+tally.Ignored == 0 {
-					err = fmt.Errorf("%s holds no event that can be counted; each must be one line of JSON", name)
+					err = fmt.Errorf("%s holds no event that can be counted; each must be one line of JSON", sourceName(name))
 				}
 				failures = errors.Join(failures, err)
 				rows.Add(name, tally.Counted, tally.Duplicate, tally.Ignored, tally.Rejected)
@@ -58,9 +58,7 @@ holds bad lines and nothing else.`,
 
 func (a *app) ingestFile(ctx context.Context, counting lineage.Config, name string, stdin io.Reader) (lineage.Tally, error) {
 	input, size := stdin, int64(-1)
-	if name == "-" {
-		name = "standard input"
-	} else {
+	if name != "-" {
 		file, err := os.Open(name)
 		if err != nil {
 			return lineage.Tally{}, err
@@ -71,12 +69,20 @@ func (a *app) ingestFile(ctx context.Context, counting lineage.Config, name stri
 			size = info.Size()
 		}
 	}
+	name = sourceName(name)
 	bar := progress.Bar(a.stderr, name, size, progressbar.OptionShowBytes(true), progressbar.OptionUseIECUnits(true))
 	defer func() { _ = bar.Finish() }()
 	return lineage.Ingest(ctx, counting, name, io.TeeReader(input, barWriter{bar}), func(where string, why error) {
 		_ = bar.Clear()
 		fmt.Fprintf(a.stderr, "%s: %v\n", where, why)
 	})
+}
+
+func sourceName(file string) string {
+	if file == "-" {
+		return "standard input"
+	}
+	return file
 }
 
 // barWriter never fails. The bar itself does past its total, which a log that is being written outgrows.
