@@ -231,6 +231,7 @@ func TestWhatIsNotUnderstoodNeverReachesTheStore(t *testing.T) {
 			{"PUT", "/folder/f"}, {"PUT", "/lake/f", source, "folder/f"},
 		},
 		"InvalidArgument": {
+			{"DELETE", "/lake//"}, {"PUT", "/lake/f?x-amz-meta-a=%0A"},
 			{"PUT", "/lake/../f"}, {"PUT", "/lake/f?uploadId=1"}, {"DELETE", "/lake/f?uploadId="}, {"DELETE", "/lake/f?uploadId=1&uploadId="},
 			{"PUT", "/lake/f", source, "lake/%2E%2E/f"}, {"PUT", "/lake/f", source, "lake"}, {"PUT", "/lake/f", source, "lake/f?acl"},
 			{"GET", "/lake?uploads&prefix=../"}, {"PUT", "/lake/f", "X-Amz-Content-Sha256", "abc"},
@@ -245,6 +246,7 @@ func TestWhatIsNotUnderstoodNeverReachesTheStore(t *testing.T) {
 			assert.Contains(t, string(n.do(request[0], request[1], request[2:]...).body), "<Code>"+code+"</Code>", request)
 		}
 	}
+	requireRefusal(t, 501, "NotImplemented", n.write(admin, http.MethodPut, "/folder/f", strings.Repeat("x", 16*page)))
 	deletion := "<Delete><Object><Key>../f</Key></Object></Delete>"
 	requireRefusal(t, 400, "InvalidArgument", n.write(admin, http.MethodPost, "/lake?delete", deletion))
 	requireRefusal(t, 400, "BadDigest", n.write(admin, http.MethodPost, "/lake?delete", deletion, checksumHeader, crc32Of(nil)))

@@ -83,7 +83,7 @@ func (p *Peer) send(ctx context.Context, name string, request any) (io.ReadClose
 		}
 		return nil, err
 	}
-	from, stampErr := p.ring.takeStamp(response.Header, outgoing.Header.Get(sealHeader), nil)
+	from, stampErr := p.ring.takeStamp(response.Header, outgoing.Header.Get(sealHeader))
 	if err = stampErr; response.StatusCode != http.StatusOK {
 		reason, _ := io.ReadAll(io.LimitReader(response.Body, maxReasonBytes))
 		err = fmt.Errorf("it answered %d: %s", response.StatusCode, bytes.TrimSpace(reason))

@@ -121,7 +121,7 @@ func (p *Peer) due(woken bool, idle time.Duration) (round uint64, due bool) {
 	defer r.mu.Unlock()
 	// A slow call may wait on the origin, so only a ping can tell whether the peer hangs.
 	isSilent := p.calls.Load() > 0 && time.Since(p.replied) > r.options.Timeout/2
-	return r.round, !p.isSelf && (woken || isSilent || idle >= pingInterval(len(r.peers)) || !p.Up() && idle >= retryInterval)
+	return r.round.Load(), !p.isSelf && (woken || isSilent || idle >= pingInterval(len(r.peers)) || !p.Up() && idle >= retryInterval)
 }
 
 type pingRequest struct {
@@ -203,13 +203,13 @@ func (p *Peer) revive() {
 	p.ring.regroup()
 }
 
-// fail marks the peer down, unless it has been heard from since the failed call began: a node that
-// has just greeted this one counts on being told.
+// fail marks the peer down, unless it has greeted this node since the failed call began, and so
+// counts on being told.
 func (p *Peer) fail(began time.Time, err error) {
 	r := p.ring
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if last := r.contacts[p.member.ID]; p.lifetime.Err() != nil || last != nil && last.heard.After(began) {
+	if last := r.contacts[p.member.ID]; p.lifetime.Err() != nil || last != nil && last.greeted.After(began) {
 		return
 	}
 	before := p.fault.Swap(&err)

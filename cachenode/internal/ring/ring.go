@@ -65,20 +65,22 @@ type Ring struct {
 	// contacts hold the last word from each node, member or not, by ID.
 	contacts map[string]*contact
 	// round rises whenever every peer has to be greeted again. Then settled is open until all have been.
-	round   uint64
+	round   atomic.Uint64
 	settled chan struct{}
+	// isolated is set while no peer answers.
+	isolated bool
 }
 
 type contact struct {
 	stamp
-	heard time.Time
+	heard, greeted time.Time
 }
 
 // New returns a ring of this node alone, which Run fills.
 func New(options Options) (*Ring, error) {
 	r := &Ring{
 		options: options, began: time.Now(), handlers: map[string]handler{}, stranger: make(chan struct{}, 1),
-		contacts: map[string]*contact{}, round: 1, settled: make(chan struct{}),
+		contacts: map[string]*contact{}, settled: make(chan struct{}),
 	}
 	r.self = identity{ID: options.ID, Boot: rand.Text(), Capacity: options.Capacity, Started: r.began.UnixNano()}
 	for _, text := range options.Peers {
@@ -88,6 +90,7 @@ func New(options Options) (*Ring, error) {
 		}
 		r.sources = append(r.sources, parsed)
 	}
+	r.round.Store(1)
 	r.view.Store(newView(r.self, nil))
 	Handle(r, pingCall, r.answerPing)
 	return r, nil
@@ -167,7 +170,7 @@ func (r *Ring) noticeAbsence() (now time.Duration) {
 // greetAll needs mu.
 func (r *Ring) greetAll() {
 	r.trusted.Store(false)
-	if r.round++; r.settled == nil {
+	if r.round.Add(1); r.settled == nil {
 		r.settled = make(chan struct{})
 	}
 	for _, peer := range r.peers {
@@ -175,10 +178,10 @@ func (r *Ring) greetAll() {
 	}
 }
 
-// hear takes in the stamp of a call or a reply. It needs mu.
-func (r *Ring) hear(from stamp) {
+// hear takes in the stamp of a call or a reply, and reports whether it opens a round. It needs mu.
+func (r *Ring) hear(from stamp) (greets bool) {
 	if from.Boot == r.self.Boot {
-		return
+		return false
 	}
 	last := r.contacts[from.ID]
 	if last == nil {
@@ -188,18 +191,23 @@ func (r *Ring) hear(from stamp) {
 	}
 	// A node that has restarted, or could not reach this one, may know of changes that this one does not.
 	doubt, before := last.Boot != from.Boot || from.Missed > last.Missed, last.View
+	greets = last.Boot != from.Boot || from.Round > last.Round
 	if last.Boot != from.Boot {
 		last.stamp = from
-	} else if last.Missed = max(last.Missed, from.Missed); from.Turn > last.Turn {
+	} else if from.Turn > last.Turn {
 		last.Turn, last.View = from.Turn, from.View
 	}
-	last.heard = time.Now()
+	last.Missed, last.Round = max(last.Missed, from.Missed), max(last.Round, from.Round)
+	if last.heard = time.Now(); greets {
+		last.greeted = last.heard
+	}
 	if doubt {
 		r.options.Forget()
 	}
 	if doubt || last.View != before {
 		r.judge()
 	}
+	return greets
 }
 
 // meet looks for the address of a node that has not been heard from lately. It needs mu.
@@ -239,10 +247,15 @@ func (r *Ring) judge() {
 	greeted, others, reached := r.peers != nil, false, false
 	for _, peer := range r.peers {
 		if !peer.isSelf {
-			greeted, others, reached = greeted && peer.greeted == r.round, true, reached || peer.Up()
+			greeted, others, reached = greeted && peer.greeted == r.round.Load(), true, reached || peer.Up()
 		}
 	}
-	trusted := greeted && (reached || !others)
+	if r.isolated && reached {
+		r.greetAll()
+		greeted = false
+	}
+	r.isolated = others && !reached
+	trusted := greeted && !r.isolated
 	for id, last := range r.contacts {
 		trusted = trusted && last.View == r.View().digest && id != r.self.ID
 	}

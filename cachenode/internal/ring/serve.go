@@ -1,8 +1,10 @@
 package ring
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"net/http"
 	"strings"
@@ -64,11 +66,7 @@ func (r *Ring) serve(w http.ResponseWriter, request *http.Request) {
 		http.Error(w, "this node takes POSTs of the ring's protocol "+protocol, http.StatusBadRequest)
 		return
 	}
-	body, err := io.ReadAll(http.MaxBytesReader(w, request.Body, maxMessageBytes))
-	var from stamp
-	if err == nil {
-		from, err = r.takeStamp(request.Header, request.URL.Path, body)
-	}
+	from, body, err := r.admit(request)
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusForbidden)
 		return
@@ -84,14 +82,25 @@ func (r *Ring) serve(w http.ResponseWriter, request *http.Request) {
 	}
 }
 
-// called takes in a caller's stamp. A member that calls is up from that instant, so one that has
-// greeted this node misses no notice.
+func (r *Ring) admit(request *http.Request) (from stamp, body []byte, err error) {
+	if from, err = r.takeStamp(request.Header, request.URL.Path); err != nil {
+		return from, nil, err
+	}
+	body, err = io.ReadAll(io.LimitReader(request.Body, maxMessageBytes))
+	if err == nil && !bytes.Equal(digestOf(body), from.Body) {
+		err = errors.New("the body is not the one that was sealed")
+	}
+	return from, body, err
+}
+
+// called takes in a caller's stamp. A member that greets this node is up from that instant, so it
+// misses no notice. Its other calls do not prove that it can be reached.
 func (r *Ring) called(from stamp) *Peer {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.hear(from)
+	greets := r.hear(from)
 	peer, _ := r.View().Peer(from.ID)
-	if peer != nil && !peer.Up() {
+	if greets && peer != nil && !peer.Up() {
 		peer.revive()
 		peer.wake()
 	}

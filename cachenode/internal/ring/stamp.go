@@ -25,36 +25,47 @@ type stamp struct {
 	// View is the digest of the sender's members, and Turn orders its views.
 	View uint64 `json:"view"`
 	Turn uint64 `json:"turn"`
+	// Round rises when the sender greets its peers again.
+	Round uint64 `json:"round"`
 	// Missed counts the notices that the sender could not give to the receiver.
 	Missed uint64 `json:"missed"`
 	// Sent is in Unix seconds.
 	Sent int64 `json:"sent"`
+	// Body is the SHA-256 of a call's body. So the seal is checked before any of that is read.
+	Body []byte `json:"body,omitempty"`
 }
 
 func (i identity) valid() bool { return i.ID != "" && i.Boot != "" && i.Capacity > 0 }
 
+func digestOf(body []byte) []byte {
+	digest := sha256.Sum256(body)
+	return digest[:]
+}
+
 // putStamp seals a stamp together with what it must not be moved away from.
 func (r *Ring) putStamp(header http.Header, to *Peer, subject string, body []byte) {
 	view := r.View()
-	own := stamp{identity: r.self, View: view.digest, Turn: view.Turn, Sent: time.Now().Unix()}
+	own := stamp{identity: r.self, View: view.digest, Turn: view.Turn, Round: r.round.Load(), Sent: time.Now().Unix()}
+	if body != nil {
+		own.Body = digestOf(body)
+	}
 	if to != nil {
 		own.Missed = to.missed.Load()
 	}
 	text, _ := json.Marshal(own) // strings and integers cannot fail
 	header.Set(stampHeader, string(text))
-	header.Set(sealHeader, r.seal(string(text), subject, body))
+	header.Set(sealHeader, r.seal(string(text), subject))
 }
 
-func (r *Ring) seal(text, subject string, body []byte) string {
+func (r *Ring) seal(text, subject string) string {
 	mac := hmac.New(sha256.New, r.options.Secret)
 	fmt.Fprintf(mac, "%s\n%s\n", text, subject)
-	mac.Write(body)
 	return hex.EncodeToString(mac.Sum(nil))
 }
 
-func (r *Ring) takeStamp(header http.Header, subject string, body []byte) (from stamp, err error) {
+func (r *Ring) takeStamp(header http.Header, subject string) (from stamp, err error) {
 	text := header.Get(stampHeader)
-	if !hmac.Equal([]byte(header.Get(sealHeader)), []byte(r.seal(text, subject, body))) {
+	if !hmac.Equal([]byte(header.Get(sealHeader)), []byte(r.seal(text, subject))) {
 		return stamp{}, errSeal
 	}
 	if json.Unmarshal([]byte(text), &from) != nil || !from.valid() {

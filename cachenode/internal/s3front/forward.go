@@ -10,13 +10,18 @@ import (
 
 	"github.com/aws/smithy-go/encoding/httpbinding"
 
+	"github.com/thermocline/thermocline/cachenode/internal/bucket"
 	"github.com/thermocline/thermocline/cachenode/internal/payload"
 	"github.com/thermocline/thermocline/cachenode/internal/s3err"
 	"github.com/thermocline/thermocline/internal/lake"
 	"github.com/thermocline/thermocline/internal/origin"
 )
 
-const copySourceHeader = "X-Amz-Copy-Source"
+const (
+	copySourceHeader = "X-Amz-Copy-Source"
+	// maxDrainBytes is above the parts that engines upload.
+	maxDrainBytes = 256 << 20
+)
 
 // passage is a request on its way to the origin.
 type passage struct {
@@ -29,9 +34,21 @@ type passage struct {
 }
 
 func (f *Front) forward(w http.ResponseWriter, r *request) error {
+	err := f.exchange(w, r)
+	// A client that is still sending would see a broken connection in place of the refusal.
+	if err != nil && r.Header.Get("Expect") == "" && r.ContentLength <= maxDrainBytes {
+		_, _ = io.CopyN(io.Discard, r.Body, maxDrainBytes)
+	}
+	return err
+}
+
+func (f *Front) exchange(w http.ResponseWriter, r *request) error {
 	p, err := f.prepare(r)
 	if err != nil {
 		return err
+	}
+	if p.reads && r.Method == http.MethodGet {
+		w.Header().Set(cacheHeader, string(bucket.Bypass))
 	}
 	ctx := r.Context()
 	if !p.reads {
@@ -91,6 +108,9 @@ func (f *Front) prepare(r *request) (p *passage, err error) {
 	}
 	if _, _, err := p.store.Locate(r.key); err != nil {
 		return nil, err
+	}
+	if !p.onBucket && strings.Trim(r.key, "/") == "" {
+		return nil, s3err.InvalidArgument("A key of slashes alone could be taken for the bucket.")
 	}
 	if p.Header, err = forwardedHeaders(r.Header); err != nil {
 		return nil, err

@@ -4,6 +4,8 @@ import (
 	"net/http"
 	"strings"
 
+	"golang.org/x/net/http/httpguts"
+
 	"github.com/thermocline/thermocline/cachenode/internal/s3err"
 )
 
@@ -90,6 +92,9 @@ func forwardedHeaders(from http.Header) (http.Header, error) {
 			if !isKnownOption(name) {
 				return nil, s3err.NotImplemented("This cache does not pass on the header " + name + ".")
 			}
+		}
+		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(strings.Join(values, "")) {
+			return nil, s3err.InvalidArgument("The parameter " + name + " cannot be a header.")
 		}
 		header[name] = values
 	}

@@ -65,7 +65,6 @@ func (f *Front) relayFile(w http.ResponseWriter, r *request, response *http.Resp
 		w.Header().Set("Content-Length", strconv.FormatInt(response.ContentLength, 10))
 	}
 	if r.Method == http.MethodGet {
-		w.Header().Set(cacheHeader, string(bucket.Bypass))
 		f.options.Gets[bucket.Bypass].Inc()
 	}
 	w.WriteHeader(response.StatusCode)

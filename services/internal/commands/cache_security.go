@@ -6,7 +6,6 @@ import (
 	"crypto/x509"
 	"errors"
 	"io"
-	"net"
 	"os"
 
 	"github.com/thermocline/thermocline/cachenode"
@@ -129,9 +128,9 @@ func (s *server) openAccessLog() (io.Writer, error) {
 	return file, nil
 }
 
-// listenForClients may go beyond loopback with keys. They do not guard the admin address.
-func (s *server) listenForClients() (net.Listener, error) {
+// forClients may listen beyond loopback with keys. They do not guard the admin address.
+func (s *server) forClients() *server {
 	guarded := *s
 	guarded.process.AllowUnauthenticated = s.process.AllowUnauthenticated || s.cache.KeysFile != ""
-	return guarded.listen("--listen", s.cache.Listen)
+	return &guarded
 }

@@ -56,7 +56,7 @@ func (s *server) cacheConfig(ctx context.Context, process daemons.Process) (*cac
 	if err := s.secureCache(node); err != nil {
 		return nil, err
 	}
-	if node.Listener, err = s.listenForClients(); err != nil {
+	if node.Listener, err = s.forClients().listen("--listen", settings.Listen); err != nil {
 		return nil, err
 	}
 	node.Name = cmp.Or(settings.NodeName, host+"/"+node.Listener.Addr().String())
