@@ -11,7 +11,7 @@ import (
 	"github.com/thermocline/thermocline/internal/lake"
 )
 
-// maxRunStateBytes bounds a run's list of writes. A longer one gives way to whole tables.
+// maxRunStateBytes bounds a run's list of writes. A longer one is reported at once, and not kept.
 const maxRunStateBytes = 1 << 20
 
 // runState is stored.
@@ -60,6 +60,10 @@ func (tx *Tx) RecordRun(ctx context.Context, query lake.Query, ended bool) (Outc
 	}
 	query.Scans = after.sorted()
 	encoded, err := json.Marshal(next)
+	if len(encoded) > maxRunStateBytes {
+		encoded, err = json.Marshal(runState{Ended: next.Ended})
+		next.Ended = true
+	}
 	if err != nil {
 		return 0, err
 	}
@@ -137,13 +141,10 @@ func (s runState) with(changes []lake.Change, ended bool) runState {
 			names[table] = append(names[table], write.Partitions...)
 		}
 	}
-	next, size := runState{Ended: s.Ended || ended}, 0
+	next := runState{Ended: s.Ended || ended}
 	for _, table := range slices.SortedFunc(maps.Keys(names), compareTables) {
 		partitions := slices.Compact(slices.Sorted(slices.Values(names[table])))
-		for _, name := range partitions {
-			size += len(name)
-		}
-		if size > maxRunStateBytes || slices.Contains(partitions, lake.UnknownPartitions) {
+		if slices.Contains(partitions, lake.UnknownPartitions) {
 			partitions = []string{lake.UnknownPartitions}
 		}
 		next.Writes = append(next.Writes, runWrite{table.Database, table.Name, partitions})

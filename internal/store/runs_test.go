@@ -91,6 +91,19 @@ func checkRuns(t *testing.T, address func(testing.TB) string) {
 		assert.Equal(t, []int64{6001, 601}, []int64{bytes, partitions})
 	})
 
+	t.Run("writes too many to keep are reported at once", func(t *testing.T) {
+		db := storetest.Open(t, address(t))
+		var query lake.Query
+		for i := range 600 {
+			query.Writes = append(query.Writes, writes(lake.NewTable(fmt.Sprint(i), strings.Repeat("t", 1000)), "p="+strings.Repeat("x", 1000)).Writes...)
+		}
+		tell(t, db, 0, query, false)
+		tell(t, db, 1, lake.Query{}, true)
+		last, err := db.Log(store.ReportedWrites).LastEventID(t.Context())
+		require.NoError(t, err)
+		assert.EqualValues(t, 600, last)
+	})
+
 	t.Run("a pruned run is not counted anew", func(t *testing.T) {
 		db := storetest.Open(t, address(t))
 		tell(t, db, 0, reads(a, 1, "p=1"), false)

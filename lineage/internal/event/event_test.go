@@ -96,6 +96,7 @@ func TestBadEventsAreNamed(t *testing.T) {
 		with(`"bi"`, `"a,b"`):                 `cluster name "a,b"`,
 		with(`"DT=2"`, `"2026-12-01"`):        `reads[0]: partition name "2026-12-01" is not KEY=VALUE`,
 		with(`"DT=2"`, "\"k=caf\xe9\""):       "is not UTF-8",
+		with(`"DT=2"`, `"k=caf%E9"`):          "is not UTF-8",
 		with(`"table":"shops"`, `"name":"s"`): "reads[2]: a database and a table are needed",
 		with(`:10`, `:-1`):                    `"bytes" is negative`,
 		with(`:10`, `:1.5`):                   `"reads[0].bytes" must be a whole number`,

@@ -1,6 +1,7 @@
 package event
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -35,11 +36,11 @@ func checkText(name string) error {
 func partitionNames(names []string) ([]string, error) {
 	canonical := make([]string, len(names))
 	for i, name := range names {
-		err := checkText(name)
-		if err == nil && name != lake.Unpartitioned && name != lake.UnknownPartitions {
+		var err error
+		if name != lake.Unpartitioned && name != lake.UnknownPartitions {
 			name, err = lake.CanonicalPartitionName(name)
 		}
-		if err != nil {
+		if err = cmp.Or(err, checkText(name)); err != nil {
 			return nil, err
 		}
 		canonical[i] = name
