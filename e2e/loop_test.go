@@ -117,7 +117,7 @@ func newLoop(t *testing.T) *loop {
 		lab.Query(t, "DROP TABLE IF EXISTS "+l.lineitem.String())
 	})
 	var err error
-	l.metastore, err = metastore.Open(lab.Setting(t, "METASTORE"), nil)
+	l.metastore, err = metastore.Open(lab.Setting(t, "METASTORE"), nil, metastore.Options{})
 	require.NoError(t, err)
 	l.minio = watchMinIO(t, "lab.db/"+l.orders.Name+"/")
 

@@ -48,7 +48,7 @@ type world struct {
 func newWorld(t *testing.T) *world {
 	w := &world{T: t, root: t.TempDir(), db: storetest.New(t)}
 	var err error
-	w.catalog, err = metastore.Open("file://"+w.root, w.db)
+	w.catalog, err = metastore.Open("file://"+w.root, w.db, metastore.Options{})
 	require.NoError(t, err)
 	w.write("dt=1", "first")
 	w.write("dt=10", "first")

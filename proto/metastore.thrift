@@ -82,6 +82,10 @@ exception InvalidOperationException {
 }
 
 service ThriftHiveMetastore {
+  list<string> get_all_databases() throws (1: MetaException o1)
+
+  list<string> get_all_tables(1: string db_name) throws (1: MetaException o1)
+
   GetTableResult get_table_req(1: GetTableRequest req)
     throws (1: MetaException o1, 2: NoSuchObjectException o2)
 

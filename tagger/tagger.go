@@ -3,6 +3,7 @@ package tagger
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"time"
 
@@ -10,67 +11,92 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/robfig/cron/v3"
 
+	"github.com/thermocline/thermocline/internal/lakeview"
 	"github.com/thermocline/thermocline/internal/metastore"
+	"github.com/thermocline/thermocline/internal/policy"
 	"github.com/thermocline/thermocline/internal/retry"
 	"github.com/thermocline/thermocline/internal/store"
+	"github.com/thermocline/thermocline/tagger/internal/lease"
 	"github.com/thermocline/thermocline/tagger/internal/planner"
 )
 
-// Config is what a tagger needs. Schedule and Metrics are for Run alone.
+// Config is what a tagger needs.
 type Config struct {
 	Store   *store.Store
 	Catalog metastore.Catalog
+	// Storage gives the sizes that the catalog lacks. It may be nil.
+	Storage *lakeview.Storage
 	// Cluster is empty for every cluster.
 	Cluster string
-	MinHeat float64
+	// Options is nil to go by the settings of the last plan that was applied.
+	Options *policy.Options
 	Now     func() time.Time
 	Log     *slog.Logger
 
+	// Schedule and Metrics are for Run alone.
 	Schedule cron.Schedule
 	Metrics  prometheus.Registerer
 }
 
-func (c Config) planner() planner.Planner {
-	return planner.Planner{Store: c.Store, Catalog: c.Catalog, Cluster: c.Cluster, MinHeat: c.MinHeat, Now: c.Now, Log: c.Log}
-}
-
-// Plan returns what Apply would do, and changes nothing.
-func Plan(ctx context.Context, config Config) ([]planner.Step, error) {
-	return config.planner().Plan(ctx)
-}
-
-// Apply makes a plan and carries it out. When it returns nil, the catalog holds the tags and the
-// jobs are queued.
-func Apply(ctx context.Context, config Config) ([]planner.Step, error) {
-	return config.planner().Apply(ctx)
-}
-
-// Run applies a plan at once, and then on the schedule, in UTC, until the context ends. Runs never
-// overlap, and a failed one is retried.
-func Run(ctx context.Context, config Config) error {
-	metrics := promauto.With(config.Metrics)
-	runs := metrics.NewCounterVec(prometheus.CounterOpts{
-		Name: "thermocline_tagger_runs_total", Help: "Plans made and applied.",
-	}, []string{"result"})
-	planned := metrics.NewGaugeVec(prometheus.GaugeOpts{
-		Name: "thermocline_tagger_planned_partitions", Help: "Steps of the last plan that was applied.",
-	}, []string{"action"})
-	for {
-		err := retry.Until(ctx, config.Log, "apply the plan", func() error {
-			steps, err := Apply(ctx, config)
-			if err != nil {
-				runs.WithLabelValues("failed").Inc()
-				return err
-			}
-			planned.Reset()
-			for _, step := range steps {
-				planned.WithLabelValues(string(step.Action)).Inc()
-			}
-			runs.WithLabelValues("done").Inc()
-			return nil
-		})
-		if err != nil || !retry.Sleep(ctx, time.Until(config.Schedule.Next(time.Now().UTC()))) {
-			return nil //nolint:nilerr // Until fails only when the context has ended
-		}
+// Planner returns what the commands plan, apply, pin and explain with. Unlike Run, it leaves each cluster
+// in its last mode unless one is set, so that a command without the daemon's settings publishes nothing.
+func (c Config) Planner() planner.Planner {
+	return planner.Planner{
+		Store: c.Store, Catalog: c.Catalog, Storage: c.Storage, Cluster: c.Cluster, Options: c.Options, KeepModes: true, Now: c.Now, Log: c.Log,
 	}
+}
+
+// Run applies a plan at once, and then on the schedule, in UTC, until the context ends. Of several
+// taggers only the one that holds the lease acts. Runs never overlap, and a failed one is retried.
+func Run(ctx context.Context, config Config) error {
+	metrics := newMetrics(config.Metrics)
+	leadership := lease.New(config.Store, "tagger/"+config.Cluster, config.Log)
+	plans := config.Planner()
+	plans.KeepModes, plans.Fence = false, leadership.Fence
+	leadership.Run(ctx, func(ctx context.Context) {
+		metrics.leading.Set(1)
+		defer metrics.leading.Set(0)
+		for retry.Until(ctx, config.Log, "apply the plan", func() error { return metrics.record(plans.Apply(ctx)) }) == nil &&
+			retry.Sleep(ctx, time.Until(config.Schedule.Next(time.Now().UTC()))) {
+		}
+	})
+	return nil
+}
+
+type metrics struct {
+	leading        prometheus.Gauge
+	runs           *prometheus.CounterVec
+	planned, bytes *prometheus.GaugeVec
+}
+
+func newMetrics(registry prometheus.Registerer) metrics {
+	factory := promauto.With(registry)
+	return metrics{
+		leading: factory.NewGauge(prometheus.GaugeOpts{Name: "thermocline_tagger_leading", Help: "1 while this tagger holds the lease."}),
+		runs:    factory.NewCounterVec(prometheus.CounterOpts{Name: "thermocline_tagger_runs_total", Help: "Plans made and applied."}, []string{"result"}),
+		planned: factory.NewGaugeVec(prometheus.GaugeOpts{Name: "thermocline_tagger_planned_partitions", Help: "Steps of the last plan."}, []string{"cluster", "action"}),
+		bytes:   factory.NewGaugeVec(prometheus.GaugeOpts{Name: "thermocline_tagger_planned_bytes", Help: "Bytes that the last plan keeps cached."}, []string{"cluster"}),
+	}
+}
+
+// record returns the error if the whole run is worth repeating. Writes that were refused have been
+// logged, and wait for the next run.
+func (m metrics) record(outcome *planner.Outcome, err error) error {
+	result := "done"
+	if outcome != nil && errors.Is(err, metastore.ErrRefused) {
+		result = "partly_refused"
+	} else if err != nil {
+		m.runs.WithLabelValues("failed").Inc()
+		return err
+	}
+	m.planned.Reset()
+	m.bytes.Reset()
+	for _, step := range outcome.Steps {
+		m.planned.WithLabelValues(step.Cluster, string(step.Action)).Inc()
+	}
+	for cluster, summary := range outcome.Clusters {
+		m.bytes.WithLabelValues(cluster).Set(float64(summary.Bytes))
+	}
+	m.runs.WithLabelValues(result).Inc()
+	return nil
 }

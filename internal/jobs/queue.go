@@ -16,6 +16,8 @@ type Request struct {
 	Location lake.Location
 	Evict    bool
 	Load     bool
+	// Priority orders the loads, highest first.
+	Priority float64
 	// OthersKeep spares the caches that serve every cluster, since another cluster still has a tag there.
 	OthersKeep bool
 }
@@ -50,7 +52,7 @@ func Enqueue(ctx context.Context, tx *store.Tx, requests []Request) error {
 		var jobs []store.Job
 		for _, request := range requests {
 			if request.addresses(cache) {
-				jobs = append(jobs, store.Job{Location: request.Location, Evict: request.Evict, Load: request.Load})
+				jobs = append(jobs, store.Job{Location: request.Location, Evict: request.Evict, Load: request.Load, Priority: request.Priority})
 			}
 		}
 		if err := tx.PutJobs(ctx, cache.Name, jobs); err != nil {

@@ -21,6 +21,11 @@ var (
 
 // Catalog is safe for concurrent use. The name lake.Unpartitioned stands for a table without keys.
 type Catalog interface {
+	// Address is one that Open takes.
+	Address() string
+	// Databases and Tables return sorted names.
+	Databases(ctx context.Context) ([]string, error)
+	Tables(ctx context.Context, database string) ([]string, error)
 	// PartitionNames returns a table's sorted partition names, and none if there is no such table.
 	PartitionNames(ctx context.Context, table lake.Table) ([]string, error)
 	// Partitions returns, by name, those of the named partitions that exist and have a location.
@@ -65,11 +70,25 @@ func (f Format) HoldsTags() bool { return f == Plain }
 // Preloadable reports whether listing such a table finds its live files. The others keep dead snapshots.
 func (f Format) Preloadable() bool { return f == Plain || f == Transactional }
 
+// Identity is equal for the addresses that may be of one catalog. A metastore's hosts can change.
+func Identity(address string) string {
+	if strings.HasPrefix(address, "thrift://") {
+		return "thrift"
+	}
+	return address
+}
+
+// Options tune a Hive Metastore's client.
+type Options struct {
+	// WritesPerSecond is zero for no limit.
+	WritesPerSecond float64
+}
+
 // Open checks an address, "thrift://host:port[,…]" or "file:///warehouse". It connects to nothing.
-func Open(address string, db *store.Store) (Catalog, error) {
+func Open(address string, db *store.Store, options Options) (Catalog, error) {
 	switch scheme, _, _ := strings.Cut(address, "://"); strings.ToLower(scheme) {
 	case "thrift":
-		return openHive(address)
+		return openHive(address, options)
 	case "file":
 		return openDirectory(address, db)
 	default:

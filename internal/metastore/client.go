@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -43,13 +44,16 @@ func newClient(address string) (*client, error) {
 	c := &client{}
 	for uri := range strings.SplitSeq(strings.ToLower(address), ",") {
 		server := strings.TrimSuffix(strings.TrimPrefix(strings.TrimSpace(uri), "thrift://"), "/")
-		if host, port, err := net.SplitHostPort(server); err != nil || host == "" || port == "" || strings.Trim(port, "0123456789") != "" {
+		host, port, _ := net.SplitHostPort(server)
+		if _, err := strconv.ParseUint(port, 10, 16); err != nil || host == "" {
 			return nil, fmt.Errorf("%q is not thrift://host:port", uri)
 		}
 		c.servers = append(c.servers, server)
 	}
 	return c, nil
 }
+
+func (c *client) Address() string { return "thrift://" + strings.Join(c.servers, ",") }
 
 // call sends the arguments as fields 1, 2 and so on, and returns the result struct.
 func (c *client) call(ctx context.Context, method method, args ...any) (wire.Struct, error) {
@@ -67,7 +71,7 @@ func (c *client) call(ctx context.Context, method method, args ...any) (wire.Str
 		err = fmt.Errorf("%s %w: %s", method.name, ErrRefused, firstLine)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("metastore thrift://%s: %w", strings.Join(c.servers, ","), err)
+		return nil, fmt.Errorf("metastore %s: %w", c.Address(), err)
 	}
 	return result, nil
 }

@@ -37,7 +37,7 @@ func scripted(t *testing.T, answer func(name string, args wire.Struct) wire.Stru
 			go serve(socket)
 		}
 	}()
-	catalog, err := Open("thrift://"+listener.Addr().String(), nil)
+	catalog, err := Open("thrift://"+listener.Addr().String(), nil, Options{})
 	require.NoError(t, err)
 	t.Cleanup(func() { _, _ = catalog.Close(), listener.Close() })
 	return catalog
@@ -102,8 +102,8 @@ func TestAFailureIsNeverAbsence(t *testing.T) {
 }
 
 func TestWrongAddresses(t *testing.T) {
-	for _, address := range []string{"", "metastore:9083", "thrift://metastore", "thrift://a:1,b", "thrift://a:port", "file://relative", "s3://lake"} {
-		_, err := Open(address, nil)
+	for _, address := range []string{"", "metastore:9083", "thrift://metastore", "thrift://a:1,b", "thrift://a:port", "thrift://a:99999", "file://relative", "s3://lake"} {
+		_, err := Open(address, nil, Options{})
 		assert.Error(t, err, address)
 	}
 }

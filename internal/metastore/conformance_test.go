@@ -109,6 +109,14 @@ func (s *suite) describes() {
 	s.write(s.table.Partition("dt=1/h=10"), 200)
 
 	assert.Equal(s, []string{"dt=1/h=1", "dt=1/h=10"}, s.names())
+	databases, err := s.catalog.Databases(s.Context())
+	require.NoError(s, err)
+	assert.Contains(s, databases, s.database())
+	for database, want := range map[string][]string{s.database(): {"orders"}, "nowhere": nil} {
+		tables, err := s.catalog.Tables(s.Context(), database)
+		require.NoError(s, err)
+		assert.Equal(s, want, tables)
+	}
 	found := s.get("dt=1/h=1", "dt=1/h=2", "dt=1", "h=1/dt=1", "../orders/dt=1/h=1", lake.Unpartitioned, lake.UnknownPartitions)
 	require.Len(s, found, 1)
 	partition := found["dt=1/h=1"]

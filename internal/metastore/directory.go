@@ -50,17 +50,32 @@ func (d *directory) named(err error) error {
 
 // folders returns nothing if there is no such table.
 func (d *directory) folders(table lake.Table, read func(tableFolder) (map[string]folder, error)) (map[string]folder, error) {
-	tables, err := d.warehouse.tables(table.Database)
-	path, exists := tables[table]
-	if !exists {
+	path, err := d.warehouse.table(table)
+	if path == "" {
 		return nil, d.named(err)
 	}
 	folders, err := read(openTableFolder(path))
 	return folders, d.named(err)
 }
 
+func (d *directory) Address() string { return d.log }
+
+func (d *directory) Databases(context.Context) ([]string, error) {
+	databases, err := d.warehouse.databases()
+	return slices.Sorted(maps.Keys(databases)), d.named(err)
+}
+
+func (d *directory) Tables(_ context.Context, database string) (names []string, err error) {
+	tables, err := d.warehouse.tables(database)
+	for table := range tables {
+		names = append(names, table.Name)
+	}
+	slices.Sort(names)
+	return names, d.named(err)
+}
+
 func (d *directory) PartitionNames(_ context.Context, table lake.Table) ([]string, error) {
-	folders, err := d.folders(table, tableFolder.all)
+	folders, err := d.folders(table, tableFolder.names)
 	return slices.Sorted(maps.Keys(folders)), err
 }
 

@@ -45,7 +45,7 @@ func (o folderOwner) dropTable(table lake.Table) { o.drop(table.Partition("")) }
 func openFolders(t *testing.T) (Catalog, owner) {
 	root := filepath.Join(t.TempDir(), "a warehouse")
 	require.NoError(t, os.Mkdir(root, 0o750))
-	catalog, err := Open("file://"+root+"/", storetest.New(t))
+	catalog, err := Open("file://"+root+"/", storetest.New(t), Options{})
 	require.NoError(t, err)
 	return catalog, folderOwner{t: t, root: root}
 }

@@ -53,6 +53,8 @@ type method struct {
 }
 
 var (
+	getDatabases         = method{name: "get_all_databases"}
+	getTables            = method{name: "get_all_tables"}
 	getTable             = method{name: "get_table_req", notFound: 2}
 	getPartitionNames    = method{name: "get_partition_names_ps", notFound: 2}
 	getPartitionsByNames = method{name: "get_partitions_by_names", notFound: 2}

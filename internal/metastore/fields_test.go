@@ -30,7 +30,7 @@ func TestFieldsMatchTheIDL(t *testing.T) {
 		owner, name, _ := strings.Cut(field, ".")
 		assert.Regexp(t, fmt.Sprintf(` %s \{[^}]*\n  %d: .* %s\n`, owner, id, name), string(idl), field)
 	}
-	for _, m := range []method{getTable, getPartitionNames, getPartitionsByNames, alterPartition, alterTable, getCurrentEventID, getNextEvents} {
+	for _, m := range []method{getDatabases, getTables, getTable, getPartitionNames, getPartitionsByNames, alterPartition, alterTable, getCurrentEventID, getNextEvents} {
 		pattern := ` ` + m.name + `\(`
 		if m.notFound != 0 {
 			pattern += fmt.Sprintf(`.*\n.*%d: NoSuchObjectException`, m.notFound)

@@ -1,6 +1,7 @@
 package metastore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -8,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/apache/thrift/lib/go/thrift"
+	"golang.org/x/time/rate"
 
 	"github.com/thermocline/thermocline/internal/lake"
 	"github.com/thermocline/thermocline/internal/metastore/wire"
@@ -25,14 +27,28 @@ const (
 var keepStatistics = wire.Struct{{ID: contextProperties, Value: wire.MapOf(map[string]string{"DO_NOT_UPDATE_STATS": "true"})}}
 
 // hive is a Hive Metastore.
-type hive struct{ *client }
+type hive struct {
+	*client
+	writes *rate.Limiter
+}
 
-func openHive(address string) (Catalog, error) {
+func openHive(address string, options Options) (Catalog, error) {
 	client, err := newClient(address)
 	if err != nil {
 		return nil, err
 	}
-	return hive{client}, nil
+	return hive{client: client, writes: rate.NewLimiter(cmp.Or(rate.Limit(options.WritesPerSecond), rate.Inf), 1)}, nil
+}
+
+func (h hive) Databases(ctx context.Context) ([]string, error) { return h.names(ctx, getDatabases) }
+
+func (h hive) Tables(ctx context.Context, database string) ([]string, error) {
+	return h.names(ctx, getTables, database)
+}
+
+func (h hive) names(ctx context.Context, method method, args ...any) ([]string, error) {
+	result, err := h.call(ctx, method, args...)
+	return slices.Sorted(slices.Values(wire.Items[string](result, resultValue))), exceptNotFound(err)
 }
 
 // table returns nil if there is no such table.
@@ -63,10 +79,7 @@ func (h hive) PartitionNames(ctx context.Context, name lake.Table) ([]string, er
 		return []string{lake.Unpartitioned}, nil
 	}
 	// An empty value matches any. Unlike get_partition_names, this call has the same exceptions in every version.
-	result, err := h.call(ctx, getPartitionNames, name.Database, name.Name, wire.ListOf(""), allRows)
-	names := wire.Items[string](result, resultValue)
-	slices.Sort(names)
-	return names, exceptNotFound(err)
+	return h.names(ctx, getPartitionNames, name.Database, name.Name, wire.ListOf(""), allRows)
 }
 
 // objects returns those of the named partitions that hold data, as the metastore sent them.
@@ -130,6 +143,8 @@ func (h hive) EditTags(ctx context.Context, partition lake.Partition, edit func(
 		alter = alterTable
 	}
 	_, err = h.call(ctx, alter, partition.Table.Database, partition.Table.Name, edited.fields, keepStatistics)
+	// The wait comes after the write: before it, it would age the read, or slow the edits that write nothing.
+	_ = h.writes.Wait(ctx)
 	return edited.describe(format), err
 }
 

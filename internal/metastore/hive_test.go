@@ -102,7 +102,7 @@ func (o hiveOwner) dropTable(table lake.Table) {
 }
 
 func openLabHive(t *testing.T) (Catalog, owner) {
-	catalog, err := Open(lab.Setting(t, "METASTORE"), nil)
+	catalog, err := Open(lab.Setting(t, "METASTORE"), nil, Options{})
 	require.NoError(t, err)
 	o := hiveOwner{t: t, hive: catalog.(hive), name: "t_" + strings.ToLower(rand.Text())}
 	o.root = "file://" + t.TempDir() + "/" + o.name + ".db"
@@ -167,7 +167,7 @@ func TestHiveFailsOverFromADeadServer(t *testing.T) {
 	dead, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	require.NoError(t, dead.Close())
-	catalog, err := Open("thrift://"+dead.Addr().String()+","+lab.Setting(t, "METASTORE"), nil)
+	catalog, err := Open("thrift://"+dead.Addr().String()+","+lab.Setting(t, "METASTORE"), nil, Options{})
 	require.NoError(t, err)
 	_, err = catalog.LastEventID(t.Context())
 	require.NoError(t, err)

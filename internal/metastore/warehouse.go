@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 
@@ -27,20 +26,33 @@ type folder struct {
 	fingerprint int64
 }
 
-// entries lists a folder, following symbolic links. What vanishes meanwhile is left out.
-func entries(path string) (infos []fs.FileInfo, err error) {
+// entry is a name in a folder, after symbolic links.
+type entry struct {
+	name  string
+	isDir bool
+}
+
+// entries lists what is not hidden in a folder. What vanishes meanwhile is left out.
+func entries(path string) (visible []entry, err error) {
 	listed, err := os.ReadDir(path)
 	if err != nil && !isAbsent(err) {
 		return nil, err
 	}
-	for _, entry := range listed {
-		if info, err := os.Stat(filepath.Join(path, entry.Name())); err == nil {
-			infos = append(infos, info)
-		} else if !isAbsent(err) {
-			return nil, err
+	for _, child := range listed {
+		found := entry{name: child.Name(), isDir: child.IsDir()}
+		if child.Type()&fs.ModeSymlink != 0 {
+			found.isDir = isFolder(filepath.Join(path, found.name))
+		}
+		if !isHidden(found.name) {
+			visible = append(visible, found)
 		}
 	}
-	return infos, nil
+	return visible, nil
+}
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
 }
 
 func isAbsent(err error) bool {
@@ -51,39 +63,59 @@ func isAbsent(err error) bool {
 // isHidden is Hive's rule for names that hold no data.
 func isHidden(name string) bool { return name[0] == '_' || name[0] == '.' }
 
-// tables returns each table's folder, for one database or, with an empty name, all.
-func (w warehouse) tables(database string) (map[lake.Table]string, error) {
+// databases returns each one's folder.
+func (w warehouse) databases() (map[string]string, error) {
 	// A warehouse that is not mounted is a failure, not a lake from which all was dropped.
-	if _, err := os.Stat(string(w)); err != nil {
+	if _, err := os.Stat(string(w) + "/."); err != nil {
 		return nil, err
 	}
-	databases, err := entries(string(w))
-	if err != nil {
-		return nil, err
+	children, err := entries(string(w))
+	databases := map[string]string{}
+	for _, child := range children {
+		if name, isDatabase := strings.CutSuffix(strings.ToLower(child.name), ".db"); isDatabase && child.isDir {
+			databases[name] = filepath.Join(string(w), child.name)
+		}
 	}
+	return databases, err
+}
+
+// tables returns each table's folder, for one database or, with an empty name, all.
+func (w warehouse) tables(only string) (map[lake.Table]string, error) {
+	databases, err := w.databases()
 	tables := map[lake.Table]string{}
-	for _, candidate := range databases {
-		name, isDatabase := strings.CutSuffix(strings.ToLower(candidate.Name()), ".db")
-		if !isDatabase || name == "" || database != "" && name != database {
+	for database, path := range databases {
+		if only != "" && database != only {
 			continue
 		}
-		children, err := entries(filepath.Join(string(w), candidate.Name()))
+		children, err := entries(path)
 		if err != nil {
 			return nil, err
 		}
 		for _, child := range children {
-			if child.IsDir() && !isHidden(child.Name()) {
-				tables[lake.NewTable(name, child.Name())] = filepath.Join(string(w), candidate.Name(), child.Name())
+			if child.isDir {
+				tables[lake.NewTable(database, child.name)] = filepath.Join(path, child.name)
 			}
 		}
 	}
-	return tables, nil
+	return tables, err
+}
+
+// table returns a table's folder, or nothing. It lists the warehouse only if that is spelt otherwise.
+func (w warehouse) table(table lake.Table) (string, error) {
+	isPlain := func(name string) bool { return name != "" && !isHidden(name) && !strings.Contains(name, "/") }
+	if path := filepath.Join(string(w), table.Database+".db", table.Name); isPlain(table.Database) && isPlain(table.Name) && isFolder(path) {
+		return path, nil
+	}
+	tables, err := w.tables(table.Database)
+	return tables[table], err
 }
 
 // tableFolder reads the partitions of one table.
 type tableFolder struct {
 	path   string
 	format Format
+	// leafDepth is nil unless only names are wanted. It then holds the number of keys, once that is known.
+	leafDepth *int
 }
 
 func openTableFolder(path string) tableFolder {
@@ -104,6 +136,12 @@ func (t tableFolder) all() (map[string]folder, error) {
 	return found, t.collect(found, lake.Unpartitioned, t.path)
 }
 
+// names is all, without describing the partitions, and so without listing each.
+func (t tableFolder) names() (map[string]folder, error) {
+	t.leafDepth = new(int)
+	return t.all()
+}
+
 // named returns at least those of the named partitions that exist. It reads the whole table only
 // when a name is not a folder's own spelling.
 func (t tableFolder) named(names []string) (map[string]folder, error) {
@@ -112,8 +150,10 @@ func (t tableFolder) named(names []string) (map[string]folder, error) {
 		if canonical, err := lake.CanonicalPartitionName(name); err != nil || canonical != name {
 			return t.all()
 		}
-		if err := t.collect(found, name, filepath.Join(t.path, name)); err != nil {
-			return nil, err
+		if path := filepath.Join(t.path, name); isFolder(path) {
+			if err := t.collect(found, name, path); err != nil {
+				return nil, err
+			}
 		}
 		if _, ok := found[name]; !ok {
 			return t.all()
@@ -122,13 +162,12 @@ func (t tableFolder) named(names []string) (map[string]folder, error) {
 	return found, nil
 }
 
-// collect adds the partitions at or under a path: the deepest folders named KEY=VALUE.
+// collect adds the partitions at or under a folder: the deepest folders named KEY=VALUE.
 func (t tableFolder) collect(found map[string]folder, name, path string) error {
-	info, err := os.Stat(path)
-	if isAbsent(err) || err == nil && !info.IsDir() {
+	depth := strings.Count(name, "=")
+	if t.leafDepth != nil && depth > 0 && depth == *t.leafDepth {
+		found[name] = folder{}
 		return nil
-	} else if err != nil {
-		return err
 	}
 	children, err := entries(path)
 	if err != nil {
@@ -136,17 +175,28 @@ func (t tableFolder) collect(found map[string]folder, name, path string) error {
 	}
 	isLeaf := true
 	for _, child := range children {
-		childName, err := lake.CanonicalPartitionName(strings.TrimPrefix(name+"/"+child.Name(), "/"))
-		if err != nil || !child.IsDir() || isHidden(child.Name()) {
+		if !child.isDir {
 			continue
 		}
-		isLeaf = false
-		if err := t.collect(found, childName, filepath.Join(path, child.Name())); err != nil {
-			return err
+		if childName, err := lake.CanonicalPartitionName(strings.TrimPrefix(name+"/"+child.name, "/")); err == nil {
+			isLeaf = false
+			if err := t.collect(found, childName, filepath.Join(path, child.name)); err != nil {
+				return err
+			}
 		}
 	}
 	if !isLeaf {
 		return nil
+	}
+	if t.leafDepth != nil {
+		if found[name] = (folder{}); len(children) > 0 {
+			*t.leafDepth = depth
+		}
+		return nil
+	}
+	info, err := os.Stat(path)
+	if err != nil {
+		return exceptAbsent(err)
 	}
 	listing := xxh3.New()
 	bytes, err := measure(listing, path, children, 0)
@@ -157,13 +207,24 @@ func (t tableFolder) collect(found map[string]folder, name, path string) error {
 	return err
 }
 
+func exceptAbsent(err error) error {
+	if isAbsent(err) {
+		return nil
+	}
+	return err
+}
+
 // measure sums the data files under a path, and adds their names, sizes and times to a hash.
-func measure(listing *xxh3.Hasher, path string, children []fs.FileInfo, depth int) (bytes int64, err error) {
-	for _, child := range slices.DeleteFunc(children, func(child fs.FileInfo) bool { return isHidden(child.Name()) }) {
-		childPath := filepath.Join(path, child.Name())
-		if !child.IsDir() {
-			fmt.Fprintf(listing, "%q %d %d\n", childPath, child.Size(), child.ModTime().UnixNano())
-			bytes += child.Size()
+func measure(listing *xxh3.Hasher, path string, children []entry, depth int) (bytes int64, err error) {
+	for _, child := range children {
+		childPath := filepath.Join(path, child.name)
+		if !child.isDir {
+			if info, err := os.Stat(childPath); err == nil {
+				fmt.Fprintf(listing, "%q %d %d\n", childPath, info.Size(), info.ModTime().UnixNano())
+				bytes += info.Size()
+			} else if !isAbsent(err) {
+				return 0, err
+			}
 		} else if depth < maxFolderDepth {
 			grandchildren, err := entries(childPath)
 			if err != nil {

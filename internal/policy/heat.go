@@ -1,9 +1,6 @@
-// Package policy decides what is worth caching. It is pure: reads, tags and the time go in, and a
-// plan comes out.
 package policy
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -11,80 +8,82 @@ import (
 	"github.com/thermocline/thermocline/internal/lake"
 )
 
-const (
-	day        = 24 * time.Hour
-	windowDays = 7
-	// Window is how far back heat looks.
-	Window = windowDays * day
-)
+// hotColumnShare is the share of a table's scans that makes a column hot.
+const hotColumnShare = 0.05
 
-// Key is what heat and tags belong to.
-type Key struct {
-	Cluster   string
-	Partition lake.Partition
-}
-
-// Compare orders keys by cluster and partition.
-func (k Key) Compare(other Key) int {
-	return cmp.Or(cmp.Compare(k.Cluster, other.Cluster), k.Partition.Compare(other.Partition))
-}
-
-// Usage is how a cluster read a partition in the window.
+// Usage is how often a cluster read a partition in the window.
 type Usage struct {
 	Key
 	Accesses int
-	lastRead time.Time
-	// daily counts accesses by UTC day, today first. The window touches eight days.
-	daily [windowDays + 1]int32
 }
 
 // Heat is the mean number of accesses a day.
-func (u *Usage) Heat() float64 { return heatOf(u.Accesses) }
+func (u Usage) Heat() float64 { return float64(u.Accesses) / windowDays }
 
-func heatOf(accesses int) float64 { return float64(accesses) / windowDays }
-
-// Heat holds the usage of every partition in the window before one instant.
-type Heat struct {
-	now   time.Time
-	usage map[Key]*Usage
-}
-
-// NewHeat returns an empty window that ends just before now.
-func NewHeat(now time.Time) *Heat { return &Heat{now: now, usage: map[Key]*Usage{}} }
-
-// Add counts a scan, if it lies in the window.
-func (h *Heat) Add(cluster string, at time.Time, scan lake.Scan) {
-	if at.Before(h.now.Add(-Window)) || !at.Before(h.now) {
-		return
-	}
-	daysAgo := h.now.Truncate(day).Sub(at.Truncate(day)) / day
-	for _, name := range scan.Partitions {
-		key := Key{Cluster: cluster, Partition: scan.Table.Partition(name)}
-		usage := h.usage[key]
-		if usage == nil {
-			key.Partition.Name = strings.Clone(name) // or it would keep the scan's whole list alive
-			usage = &Usage{Key: key}
-			h.usage[key] = usage
-		}
-		usage.Accesses++
-		usage.daily[daysAgo]++
-		if at.After(usage.lastRead) {
-			usage.lastRead = at
+// Hottest returns every partition that was read in the window before now, hottest first.
+func (h *History) Hottest(now time.Time) (all []Usage) {
+	for cluster := range h.clusters {
+		source := h.source(cluster, now)
+		for name, table := range h.tables {
+			accesses := map[int32]int{}
+			table.logs[source].each(now, Window, func(r record, partitions []int32) {
+				for _, id := range partitions {
+					accesses[id] += int(r.accesses)
+				}
+			})
+			for id, count := range accesses {
+				if count > 0 {
+					all = append(all, Usage{Key{cluster, name.Partition(table.partitions.texts[id])}, count})
+				}
+			}
 		}
 	}
-}
-
-// Hottest returns every partition that was read, hottest first.
-func (h *Heat) Hottest() []*Usage {
-	all := make([]*Usage, 0, len(h.usage))
-	for _, usage := range h.usage {
-		all = append(all, usage)
-	}
-	slices.SortFunc(all, func(a, b *Usage) int {
+	slices.SortFunc(all, func(a, b Usage) int {
 		if a.Accesses != b.Accesses {
 			return b.Accesses - a.Accesses
 		}
 		return a.Compare(b.Key)
 	})
 	return all
+}
+
+// Daily returns, by name, the accesses of a table's partitions on each of so many days before now,
+// oldest first.
+func (h *History) Daily(cluster string, name lake.Table, now time.Time, days int) map[string][]int {
+	daily := map[string][]int{}
+	if table := h.tables[name]; table != nil {
+		table.logs[h.source(cluster, now)].each(now, time.Duration(days)*day, func(r record, partitions []int32) {
+			for _, id := range partitions {
+				partition := table.partitions.texts[id]
+				if daily[partition] == nil {
+					daily[partition] = make([]int, days)
+				}
+				daily[partition][days-int(r.dayBefore(now))] += int(r.accesses)
+			}
+		})
+	}
+	return daily
+}
+
+// hotColumns returns, sorted, the columns that a cluster's queries commonly read of a table. It
+// returns none unless most of those queries name theirs.
+func (t *tableHistory) hotColumns(cluster string, now time.Time) (hot []string) {
+	bySet, scans := map[int32]float64{}, 0.0
+	t.logs[logKey{cluster: cluster}].each(now, Window, func(r record, _ []int32) { bySet[r.columnSet]++; scans++ })
+	byColumn := map[string]float64{}
+	for set, count := range bySet {
+		for column := range strings.SplitSeq(t.columnSets.texts[set], "\n") {
+			byColumn[column] += count
+		}
+	}
+	if byColumn[""] > scans/2 {
+		return nil
+	}
+	for column, count := range byColumn {
+		if column != "" && count >= hotColumnShare*scans {
+			hot = append(hot, column)
+		}
+	}
+	slices.Sort(hot)
+	return hot
 }

@@ -1,13 +1,60 @@
 package policy
 
 import (
-	"fmt"
+	"errors"
 	"maps"
 	"slices"
+	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/thermocline/thermocline/internal/lake"
 )
+
+const parallelTables = 4
+
+// ErrUnreadable is a Catalog's word that it cannot describe one table, whose tags then stay as they are.
+var ErrUnreadable = errors.New("the catalog cannot describe its table")
+
+// Catalog is what a plan needs to know of the lake. It is called concurrently.
+type Catalog interface {
+	// Names returns a table's partitions, sorted, and none if there is no such table.
+	Names(table lake.Table) ([]string, error)
+	// Describe leaves out the partitions that do not exist.
+	Describe(table lake.Table, names []string) (map[string]Facts, error)
+	// HeldShare is how much of a table's bytes a cluster's cache holds if it loads only those columns.
+	HeldShare(cluster string, table lake.Table, sample lake.Location, columns []string) float64
+}
+
+// Facts describe a partition.
+type Facts struct {
+	// Bytes may be lake.UnknownBytes.
+	Bytes    int64
+	Created  time.Time
+	Location lake.Location
+}
+
+// Held is a tag that exists.
+type Held struct {
+	Expires time.Time
+	// Pinned is set if it was given for a pin or a rule, and not for heat.
+	Pinned bool
+}
+
+// Request is all that a plan depends on, besides the history and the catalog.
+type Request struct {
+	Now time.Time
+	// Clusters are the ones to plan for.
+	Clusters map[string]Settings
+	Tags     map[Key]Held
+	// Overrides are oldest first.
+	Overrides []lake.Override
+	// Explain names a partition, or a whole table, that gets a step even where nothing is to be done.
+	Explain lake.Partition
+	// Progress, if set, is told after each table.
+	Progress func(done, total int)
+}
 
 // Action is what a plan does about a partition.
 type Action string
@@ -16,94 +63,122 @@ const (
 	Tag   Action = "tag"
 	Keep  Action = "keep"
 	Untag Action = "untag"
+	// Skip is the action only for what was asked for by Explain.
+	Skip Action = "skip"
 )
 
 // Step is one line of a plan.
 type Step struct {
 	Key
 	Action Action
-	// Expires is the tag's expiry after the step. A Keep with a later one than the tag has renews it.
+	// Expires is the tag's expiry after the step. A Keep with another one than the tag has renews it.
 	Expires time.Time
-	Reason  string
+	Pinned  bool
+	// Bytes is what the cache would hold, or lake.UnknownBytes.
+	Bytes  int64
+	Reason string
+	// Forecast is the reads expected in the coming day. It is made only with a budget, or for Explain.
+	Forecast float64
+	// Score orders the partitions and their loads. Rank counts from 1, and is 0 for one that did not compete.
+	Score float64
+	Rank  int
 }
 
-// Plan applies the plain rule: a partition is tagged when its heat reaches minHeat, and untagged
-// when its tag has expired and it is no longer hot. The hottest come first.
-func (h *Heat) Plan(minHeat float64, tagged map[Key]time.Time) []Step {
-	var steps []Step
-	for _, usage := range h.Hottest() {
-		expires, isTagged := tagged[usage.Key]
-		switch {
-		case usage.Heat() >= minHeat && usage.Partition.Name != lake.UnknownPartitions:
-			steps = append(steps, h.hot(usage, minHeat, expires))
-		case isTagged:
-			steps = append(steps, h.cool(usage.Key, expires, fmt.Sprintf("heat %s is below %g", formatHeat(usage.Heat()), minHeat)))
+// Summary is how one cluster's plan came out.
+type Summary struct {
+	Bytes int64
+	// Ranked partitions competed, and Chosen of them have a tag afterwards. Cut is the lowest chosen score.
+	Ranked, Chosen int
+	Cut            float64
+	// Missing counts the partitions that were read in the window, and that the catalog does not have.
+	Missing        int
+	MissingExample lake.Partition
+}
+
+// Plan has each cluster's steps together, best first.
+type Plan struct {
+	Steps    []Step
+	Clusters map[string]*Summary
+	// HotColumns is keyed by the whole table, and has the tables with a step.
+	HotColumns map[Key][]string
+}
+
+// Plan changes nothing.
+func (h *History) Plan(request Request, catalog Catalog) (Plan, error) {
+	plan := Plan{Clusters: map[string]*Summary{}, HotColumns: map[Key][]string{}}
+	clusters := map[string]*clusterState{}
+	for name, settings := range request.Clusters {
+		clusters[name] = h.newClusterState(name, settings, request.Now)
+		plan.Clusters[name] = &clusters[name].summary
+	}
+	tagged := map[lake.Table][]Key{}
+	for key := range request.Tags {
+		tagged[key.Partition.Table] = append(tagged[key.Partition.Table], key)
+	}
+
+	var (
+		workers errgroup.Group
+		mu      sync.Mutex
+		done    int
+		failed  bool
+	)
+	workers.SetLimit(parallelTables)
+	tables := h.tablesOf(request)
+	for _, name := range tables {
+		workers.Go(func() error {
+			mu.Lock()
+			giveUp := failed
+			mu.Unlock()
+			if giveUp {
+				return nil
+			}
+			assessments, err := h.assess(name, &request, clusters, tagged[name], catalog)
+			mu.Lock()
+			defer mu.Unlock()
+			for _, a := range assessments {
+				a.cluster.take(a)
+				if len(a.candidates) > 0 && a.hotColumns != nil {
+					plan.HotColumns[Key{a.cluster.name, name.Partition(lake.UnknownPartitions)}] = a.hotColumns
+				}
+			}
+			if done, failed = done+1, failed || err != nil; request.Progress != nil {
+				request.Progress(done, len(tables))
+			}
+			return err
+		})
+	}
+	if err := workers.Wait(); err != nil {
+		return Plan{}, err
+	}
+	for _, name := range slices.Sorted(maps.Keys(clusters)) {
+		steps, err := clusters[name].choose(request.Now, catalog)
+		if err != nil {
+			return Plan{}, err
+		}
+		plan.Steps = append(plan.Steps, steps...)
+	}
+	return plan, nil
+}
+
+// tablesOf returns the tables that are read, tagged or named. A wildcard finds no others.
+func (h *History) tablesOf(request Request) []lake.Table {
+	tables := map[lake.Table]bool{request.Explain.Table: true}
+	for table := range h.tables {
+		tables[table] = true
+	}
+	for key := range request.Tags {
+		tables[key.Partition.Table] = true
+	}
+	for _, override := range request.Overrides {
+		tables[override.Target.Table] = true
+	}
+	for _, settings := range request.Clusters {
+		for _, pattern := range settings.Always {
+			if table, isLiteral := pattern.table(); isLiteral {
+				tables[table] = true
+			}
 		}
 	}
-	for _, key := range slices.SortedFunc(maps.Keys(tagged), Key.Compare) {
-		if h.usage[key] == nil {
-			steps = append(steps, h.cool(key, tagged[key], "not read in 7 days"))
-		}
-	}
-	return steps
-}
-
-// hot takes a zero expiry for a partition that has no tag.
-func (h *Heat) hot(usage *Usage, minHeat float64, expires time.Time) Step {
-	deserved := h.expiry(usage, minHeat)
-	step := Step{
-		Key: usage.Key, Action: Keep, Expires: expires,
-		Reason: fmt.Sprintf("heat %s reaches %g: %s on %s",
-			formatHeat(usage.Heat()), minHeat, count(usage.Accesses, "read"), count(usage.activeDays(), "day")),
-	}
-	switch {
-	case expires.IsZero():
-		step.Action, step.Expires = Tag, deserved
-	case expires.Sub(h.now) < deserved.Sub(h.now)/2:
-		// Each renewal is a metastore write and an event, so it waits until half the time is used up.
-		step.Expires, step.Reason = deserved, step.Reason+"; renewed"
-	}
-	return step
-}
-
-func (h *Heat) cool(key Key, expires time.Time, why string) Step {
-	if expires.After(h.now) {
-		return Step{Key: key, Action: Keep, Expires: expires, Reason: "not expired yet; " + why}
-	}
-	return Step{Key: key, Action: Untag, Expires: expires, Reason: "expired; " + why}
-}
-
-// expiry is when a hot partition would stop being hot if nobody read it again, so that no tag lapses
-// only to be set again. A habit earns more: a day after the last read for each day with a read.
-func (h *Heat) expiry(usage *Usage, minHeat float64) time.Time {
-	// The newest accesses that suffice end on some day, and cool when that day leaves the window.
-	dayEnd, accesses := h.now.Truncate(day).Add(day), 0
-	for _, daily := range usage.daily {
-		if accesses += int(daily); accesses > 0 && heatOf(accesses) >= minHeat {
-			break
-		}
-		dayEnd = dayEnd.Add(-day)
-	}
-	lastRead := usage.lastRead.Truncate(time.Second).Add(time.Second)
-	cools := slices.MinFunc([]time.Time{dayEnd, lastRead}, time.Time.Compare).Add(Window)
-	habit := lastRead.Add(time.Duration(usage.activeDays()) * day)
-	return slices.MaxFunc([]time.Time{cools, habit}, time.Time.Compare).UTC()
-}
-
-func (u *Usage) activeDays() (days int) {
-	for _, accesses := range u.daily {
-		if accesses > 0 {
-			days++
-		}
-	}
-	return min(days, windowDays)
-}
-
-func formatHeat(heat float64) string { return fmt.Sprintf("%.2f", heat) }
-
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
+	delete(tables, lake.Table{})
+	return slices.Collect(maps.Keys(tables))
 }

@@ -13,6 +13,8 @@ type Cache struct {
 	Name string
 	// Cluster is empty for a cache that serves every cluster.
 	Cluster string
+	// Ring is the same for the caches that share out one copy of the data, and empty for one that holds it all.
+	Ring string
 	// Boot is new at each of its starts.
 	Boot          string
 	URL           string
@@ -38,8 +40,8 @@ func (r Reader) Cache(ctx context.Context, name string) (Cache, error) {
 
 func (r Reader) readCaches(ctx context.Context, tail string, args ...any) (caches []Cache, err error) {
 	var c Cache
-	err = r.each(ctx, `SELECT cache_name, cluster_name, boot, url, admits_all, capacity_bytes, used_bytes, seen_ms FROM caches `+tail, args,
-		[]any{&c.Name, &c.Cluster, &c.Boot, &c.URL, &c.AdmitsAll, &c.CapacityBytes, &c.UsedBytes, timeColumn{&c.Seen}},
+	err = r.each(ctx, `SELECT cache_name, cluster_name, ring, boot, url, admits_all, capacity_bytes, used_bytes, seen_ms FROM caches `+tail, args,
+		[]any{&c.Name, &c.Cluster, &c.Ring, &c.Boot, &c.URL, &c.AdmitsAll, &c.CapacityBytes, &c.UsedBytes, timeColumn{&c.Seen}},
 		func() { caches = append(caches, c) })
 	return caches, err
 }
@@ -47,7 +49,7 @@ func (r Reader) readCaches(ctx context.Context, tail string, args ...any) (cache
 // PutCache adds or replaces a cache.
 func (tx *Tx) PutCache(ctx context.Context, c Cache) error {
 	return tx.insert(ctx, `REPLACE INTO caches`,
-		[][]any{{c.Name, c.Cluster, c.Boot, c.URL, c.AdmitsAll, c.CapacityBytes, c.UsedBytes, c.Seen}})
+		[][]any{{c.Name, c.Cluster, c.Ring, c.Boot, c.URL, c.AdmitsAll, c.CapacityBytes, c.UsedBytes, c.Seen}})
 }
 
 // DeleteCache forgets a cache and its jobs.

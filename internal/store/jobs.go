@@ -20,6 +20,8 @@ type Job struct {
 	Location lake.Location
 	Evict    bool
 	Load     bool
+	// Priority orders the jobs that are due, highest first.
+	Priority float64
 	// Revision is that of the transaction that last asked for the first thing to be done.
 	Revision  int64
 	Attempts  int
@@ -62,7 +64,7 @@ func (tx *Tx) PutJobs(ctx context.Context, cache string, jobs []Job) error {
 		if job.Evict {
 			owed[locationKey] = tx.revision
 		}
-		rows[i] = []any{cache, locationKey, job.Location, owed[locationKey] != 0, job.Load, cmp.Or(owed[locationKey], tx.revision), 0, now, ""}
+		rows[i] = []any{cache, locationKey, job.Location, owed[locationKey] != 0, job.Load, job.Priority, cmp.Or(owed[locationKey], tx.revision), 0, now, ""}
 	}
 	return tx.insert(ctx, `REPLACE INTO jobs`, rows)
 }
@@ -79,13 +81,13 @@ func (r Reader) Backlog(ctx context.Context) (map[Lane]int, error) {
 	return backlog, err
 }
 
-// DueJobs returns the jobs of a lane that have been due longest at a time.
+// DueJobs returns the first jobs of a lane that are due at a time.
 func (r Reader) DueJobs(ctx context.Context, lane Lane, now time.Time, limit int) (jobs []Job, err error) {
 	job := Job{Cache: lane.Cache, Evict: lane.Evictions}
-	err = r.each(ctx, `SELECT location, must_load, revision, attempts, due_ms, last_error FROM jobs
-		WHERE cache_name = ? AND must_evict = ? AND due_ms <= ? ORDER BY due_ms LIMIT ?`,
+	err = r.each(ctx, `SELECT location, must_load, priority, revision, attempts, due_ms, last_error FROM jobs
+		WHERE cache_name = ? AND must_evict = ? AND due_ms <= ? ORDER BY priority DESC, due_ms LIMIT ?`,
 		[]any{lane.Cache, lane.Evictions, now, limit},
-		[]any{&job.Location, &job.Load, &job.Revision, &job.Attempts, timeColumn{&job.Due}, &job.LastError},
+		[]any{&job.Location, &job.Load, &job.Priority, &job.Revision, &job.Attempts, timeColumn{&job.Due}, &job.LastError},
 		func() { jobs = append(jobs, job) })
 	return jobs, err
 }
@@ -105,8 +107,31 @@ func (tx *Tx) FinishJob(ctx context.Context, job Job) error {
 	if _, err := tx.exec(ctx, `UPDATE jobs SET attempts = 0, last_error = '', `+done+sameJob, job.Cache, locationKey, job.Revision, job.Evict); err != nil {
 		return err
 	}
-	_, err := tx.exec(ctx, `DELETE FROM jobs WHERE cache_name = ? AND location_key = ? AND must_evict = 0 AND must_load = 0`, job.Cache, locationKey)
-	return err
+	if _, err := tx.exec(ctx, `DELETE FROM jobs WHERE cache_name = ? AND location_key = ? AND must_evict = 0 AND must_load = 0`, job.Cache, locationKey); err != nil {
+		return err
+	}
+	cache, err := tx.Cache(ctx, job.Cache)
+	if err != nil {
+		return err
+	}
+	return tx.insert(ctx, `REPLACE INTO finished_jobs`, [][]any{{locationKey, cache.Cluster, job.Evict, time.Now()}})
+}
+
+// LastJobs returns when a cluster's caches last loaded a location and last evicted it; zero for never.
+func (r Reader) LastJobs(ctx context.Context, cluster string, location lake.Location) (loaded, evicted time.Time, err error) {
+	var (
+		isEviction bool
+		at         time.Time
+	)
+	err = r.each(ctx, `SELECT is_eviction, at_ms FROM finished_jobs WHERE location_key = ? AND cluster_name IN (?, ?) ORDER BY at_ms`,
+		[]any{key(string(location)), cluster, ""}, []any{&isEviction, timeColumn{&at}}, func() {
+			if isEviction {
+				evicted = at
+			} else {
+				loaded = at
+			}
+		})
+	return loaded, evicted, err
 }
 
 // PostponeJob records a failed attempt, on the same condition.

@@ -29,7 +29,11 @@ func (s *Store) Prune(ctx context.Context, before time.Time) error {
 	if err != nil {
 		return err
 	}
-	for table, limit := range map[string]int64{"queries": mark, "scans": mark, "decisions": before.UnixMilli(), "changes": before.UnixMilli()} {
+	limits := map[string]int64{"queries": mark, "scans": mark}
+	for _, table := range []string{"decisions", "changes", "vanished_tags", "finished_jobs", "rejected"} {
+		limits[table] = before.UnixMilli()
+	}
+	for table, limit := range limits {
 		if err := s.deleteBefore(ctx, table, limit); err != nil {
 			return err
 		}

@@ -7,6 +7,9 @@ import (
 	"fmt"
 	"io/fs"
 	"strings"
+
+	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
 )
 
 // schemaVersion is the version of the stored format.
@@ -23,6 +26,12 @@ var schema embed.FS
 
 // ErrNewerFormat marks a store that a later release has migrated.
 var ErrNewerFormat = errors.New("it was written by a newer release")
+
+// IsUnusable reports whether an error of Migrate is about what the store holds, so that waiting cannot help.
+func IsUnusable(err error) bool {
+	refusal, ok := errors.AsType[*sqlite.Error](err)
+	return errors.Is(err, ErrNewerFormat) || ok && refusal.Code() == sqlite3.SQLITE_NOTADB
+}
 
 // Migrate connects, and brings the schema to this release's version.
 func (s *Store) Migrate(ctx context.Context) error {

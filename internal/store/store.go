@@ -115,5 +115,8 @@ func (s *Store) makeFolder() error {
 	return s.named(os.MkdirAll(filepath.Dir(s.sqlitePath), 0o750))
 }
 
+// String is the address without credentials.
+func (s *Store) String() string { return s.name }
+
 // Close releases the connections.
 func (s *Store) Close() error { return s.named(s.db.Close()) }

@@ -36,6 +36,12 @@ type Tag struct {
 	Location lake.Location
 	// Preload is false where a listing would fetch dead files.
 	Preload bool
+	// Pinned is set if the tag is for a pin or a rule, and not for heat.
+	Pinned bool
+	// Local tags are kept out of the catalog.
+	Local bool
+	// Priority orders the loads, highest first.
+	Priority float64
 	// SinceEvent is the catalog's last event from before the tag. Partitions added later are new to it.
 	SinceEvent int64
 	// HeldUntil keeps other processes from writing this partition's parameters.
@@ -44,11 +50,19 @@ type Tag struct {
 	Revision int64
 }
 
+// Lapses reports whether the catalog's tags fall short of this one. A later expiry there is left alone,
+// or two deployments on one metastore would overwrite each other for ever.
+func (t Tag) Lapses(inCatalog lake.Tags) bool {
+	return !t.Local && inCatalog[t.Cluster].Before(t.Expires)
+}
+
 // The verbs of decisions. They are stored.
 const (
 	Tagged   = "tag"
 	Renewed  = "renew"
 	Untagged = "untag"
+	// Cleared is about a pin or a ban, so it may be for a whole table or every cluster.
+	Cleared = "clear"
 )
 
 // Decision records why a tag was set, renewed or removed.
@@ -109,10 +123,11 @@ func (r Reader) UnsettledTags(ctx context.Context) ([]Tag, error) {
 func (r Reader) readTags(ctx context.Context, where string, args ...any) (tags []Tag, err error) {
 	var tag Tag
 	err = r.each(ctx, `SELECT db_name, table_name, partition_name, cluster_name, state, expires_ms, reason,
-		location, preload, since_event, held_until_ms, revision FROM tags `+where, args,
+		location, preload, pinned, is_local, priority, since_event, held_until_ms, revision FROM tags `+where, args,
 		[]any{
 			&tag.Partition.Table.Database, &tag.Partition.Table.Name, &tag.Partition.Name, &tag.Cluster, &tag.State,
-			timeColumn{&tag.Expires}, &tag.Reason, &tag.Location, &tag.Preload, &tag.SinceEvent, timeColumn{&tag.HeldUntil}, &tag.Revision,
+			timeColumn{&tag.Expires}, &tag.Reason, &tag.Location, &tag.Preload, &tag.Pinned, &tag.Local, &tag.Priority,
+			&tag.SinceEvent, timeColumn{&tag.HeldUntil}, &tag.Revision,
 		}, func() { tags = append(tags, tag) })
 	slices.SortFunc(tags, func(a, b Tag) int {
 		return cmp.Or(cmp.Compare(a.Cluster, b.Cluster), a.Partition.Compare(b.Partition))
@@ -133,7 +148,8 @@ func (tx *Tx) PutTags(ctx context.Context, tags ...Tag) error {
 		table := tag.Partition.Table
 		rows[i] = []any{
 			partitionKey(tag.Partition), tag.Cluster, tableKey(table), table.Database, table.Name, tag.Partition.Name,
-			int(tag.State), tag.Expires, tag.Reason, tag.Location, tag.Preload, tag.SinceEvent, tag.HeldUntil, tx.revision,
+			int(tag.State), tag.Expires, tag.Reason, tag.Location, tag.Preload, tag.Pinned, tag.Local, tag.Priority,
+			tag.SinceEvent, tag.HeldUntil, tx.revision,
 		}
 	}
 	return tx.insert(ctx, `REPLACE INTO tags`, rows)
@@ -159,6 +175,29 @@ func (tx *Tx) DeleteTag(ctx context.Context, tag Tag) error {
 	return err
 }
 
+// NoteVanished remembers a tag whose partition the catalog no longer has.
+func (tx *Tx) NoteVanished(ctx context.Context, tag Tag) error {
+	return tx.insert(ctx, `REPLACE INTO vanished_tags`,
+		[][]any{{tableKey(tag.Partition.Table), partitionKey(tag.Partition), tag.Cluster, tag.Partition.Name, time.Now()}})
+}
+
+// TakeVanished returns and forgets the partitions and clusters of a table's vanished tags.
+func (tx *Tx) TakeVanished(ctx context.Context, table lake.Table) (tags []Tag, err error) {
+	tag := Tag{Partition: lake.Partition{Table: table}}
+	err = tx.each(ctx, `SELECT partition_name, cluster_name FROM vanished_tags WHERE table_key = ?`,
+		[]any{tableKey(table)}, []any{&tag.Partition.Name, &tag.Cluster}, func() { tags = append(tags, tag) })
+	if err == nil {
+		_, err = tx.exec(ctx, `DELETE FROM vanished_tags WHERE table_key = ?`, tableKey(table))
+	}
+	return tags, err
+}
+
+// HasTags reports whether there is any tag.
+func (r Reader) HasTags(ctx context.Context) (bool, error) {
+	_, found, err := r.number(ctx, `SELECT 1 FROM tags LIMIT 1`)
+	return found, err
+}
+
 // Explain records a decision about a tag.
 func (tx *Tx) Explain(ctx context.Context, tag Tag, decision Decision) error {
 	if err := tx.LockTags(ctx); err != nil {
@@ -171,8 +210,8 @@ func (tx *Tx) Explain(ctx context.Context, tag Tag, decision Decision) error {
 // Decisions returns the decisions about a partition for a cluster, oldest first.
 func (r Reader) Decisions(ctx context.Context, cluster string, partition lake.Partition) (decisions []Decision, err error) {
 	var decision Decision
-	err = r.each(ctx, `SELECT at_ms, verb, reason FROM decisions WHERE partition_key = ? AND cluster_name = ? ORDER BY revision`,
-		[]any{partitionKey(partition), cluster}, []any{timeColumn{&decision.Time}, &decision.Verb, &decision.Reason},
+	err = r.each(ctx, `SELECT at_ms, verb, reason FROM decisions WHERE partition_key IN (?, ?) AND cluster_name IN (?, ?) ORDER BY revision`,
+		[]any{partitionKey(partition), partitionKey(partition.Table.Partition(lake.UnknownPartitions)), cluster, ""}, []any{timeColumn{&decision.Time}, &decision.Verb, &decision.Reason},
 		func() { decisions = append(decisions, decision) })
 	return decisions, err
 }

@@ -3,6 +3,7 @@
 package tags
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,8 +30,9 @@ const (
 	waitForOthers = 100 * time.Millisecond
 )
 
-// Catalog is the one call that a Publisher makes.
+// Catalog is what a Publisher needs of one.
 type Catalog interface {
+	Address() string
 	EditTags(ctx context.Context, partition lake.Partition, edit func(lake.Tags)) (metastore.Partition, error)
 }
 
@@ -64,20 +66,28 @@ type write struct {
 // partitions it left for later. It stops when the catalog cannot be reached, but not at a refusal.
 func (p *Publisher) Pass(ctx context.Context) (left int, err error) {
 	unsettled, err := p.Store.UnsettledTags(ctx)
-	if err != nil {
+	if err != nil || len(unsettled) == 0 {
+		return 0, err
+	}
+	if err := CheckCatalog(ctx, p.Store.Reader, p.Catalog.Address()); err != nil {
 		return 0, err
 	}
 	now := time.Now()
 	maps.DeleteFunc(p.refused, func(_ lake.Partition, r refusal) bool { return now.After(r.until) })
-	held := map[lake.Partition]bool{}
+	// Removals make room, so they go first, and then what is most worth loading.
+	slices.SortStableFunc(unsettled, func(a, b store.Tag) int {
+		return cmp.Or(cmp.Compare(b.State, a.State), cmp.Compare(b.Priority, a.Priority))
+	})
+	var free []lake.Partition
+	seen := map[lake.Partition]bool{}
 	for _, tag := range unsettled {
-		if _, refused := p.refused[tag.Partition]; !refused {
-			held[tag.Partition] = held[tag.Partition] || tag.HeldUntil.After(now)
+		if _, refused := p.refused[tag.Partition]; !refused && !seen[tag.Partition] {
+			if seen[tag.Partition], left = true, left+1; !tag.HeldUntil.After(now) {
+				free = append(free, tag.Partition)
+			}
 		}
 	}
-	left = len(held)
-	maps.DeleteFunc(held, func(_ lake.Partition, isHeld bool) bool { return isHeld })
-	for partitions := range slices.Chunk(slices.SortedFunc(maps.Keys(held), lake.Partition.Compare), partitionsPerClaim) {
+	for partitions := range slices.Chunk(free, partitionsPerClaim) {
 		done, err := p.publish(ctx, partitions)
 		if left -= done; err != nil {
 			return left, err
@@ -154,7 +164,7 @@ func (p *Publisher) write(ctx context.Context, w *write) (err error) {
 	w.result, err = p.Catalog.EditTags(ctx, w.partition, func(tags lake.Tags) {
 		for _, tag := range w.tags {
 			tags[tag.Cluster] = tag.Expires
-			if tag.State == store.ToRemove {
+			if tag.State == store.ToRemove || tag.Local {
 				delete(tags, tag.Cluster)
 			}
 		}
@@ -198,14 +208,14 @@ func (p *Publisher) settle(ctx context.Context, tx *store.Tx, writes []*write) e
 				requests = append(requests, jobs.Request{Cluster: tag.Cluster, Location: tag.Location, Evict: true, OthersKeep: othersKeep})
 			}
 			if removed {
-				if err := p.forget(ctx, tx, tag); err != nil {
+				if err := p.forget(ctx, tx, tag, w.gone); err != nil {
 					return err
 				}
 				continue
 			}
 			tag.Location, tag.Preload = w.result.Location, w.result.Format.Preloadable()
 			if tag.Preload && (moved || tag.State == store.ToLoad) {
-				requests = append(requests, jobs.Request{Cluster: tag.Cluster, Location: tag.Location, Load: true})
+				requests = append(requests, jobs.Request{Cluster: tag.Cluster, Location: tag.Location, Load: true, Priority: tag.Priority})
 			}
 			tag.State = store.Settled
 			settled = append(settled, tag)
@@ -220,7 +230,12 @@ func (p *Publisher) settle(ctx context.Context, tx *store.Tx, writes []*write) e
 	return jobs.Enqueue(ctx, tx, requests)
 }
 
-func (p *Publisher) forget(ctx context.Context, tx *store.Tx, tag store.Tag) error {
+func (p *Publisher) forget(ctx context.Context, tx *store.Tx, tag store.Tag, gone bool) error {
+	if gone {
+		if err := tx.NoteVanished(ctx, tag); err != nil {
+			return err
+		}
+	}
 	if tag.State != store.ToRemove {
 		if err := tx.Explain(ctx, tag, store.Decision{Time: p.Now(), Verb: store.Untagged, Reason: "no longer in the catalog"}); err != nil {
 			return err

@@ -46,6 +46,8 @@ func newWorld(t *testing.T) *world {
 	return w
 }
 
+func (w *world) Address() string { return "thrift://test:1" }
+
 func (w *world) EditTags(_ context.Context, partition lake.Partition, edit func(lake.Tags)) (metastore.Partition, error) {
 	if err := w.before(partition.Name); err != nil {
 		return metastore.Partition{}, err

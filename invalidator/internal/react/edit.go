@@ -2,7 +2,6 @@ package react
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -21,12 +20,15 @@ type edit struct {
 	tables   map[lake.Table]map[string][]*store.Tag
 	dirty    map[*store.Tag]bool
 	requests []jobs.Request
+	// rules and models are read when a partition is first added.
+	rules  *rules
+	models map[lake.Table]*models
 }
 
 func newEdit(tx *store.Tx, now time.Time, requests []jobs.Request) *edit {
 	return &edit{
 		tx: tx, now: now, requests: slices.Clone(requests),
-		tables: map[lake.Table]map[string][]*store.Tag{}, dirty: map[*store.Tag]bool{},
+		tables: map[lake.Table]map[string][]*store.Tag{}, dirty: map[*store.Tag]bool{}, models: map[lake.Table]*models{},
 	}
 }
 
@@ -73,23 +75,19 @@ func (e *edit) checkAll(ctx context.Context, batch *changes.Batch, fromCatalog b
 }
 
 func (e *edit) change(ctx context.Context, eventID int64, change lake.Change) error {
+	if change.Kind == lake.Renamed {
+		return e.rename(ctx, eventID, change.Partition.Table, change.NewTable)
+	}
 	affected, err := e.tagsOn(ctx, change.Partition)
 	if err != nil {
 		return err
 	}
 	for _, tag := range affected {
-		switch change.Kind {
-		case lake.Retagged:
-			if tag.State == store.Settled && !change.Tags[tag.Cluster].Equal(tag.Expires) {
-				tag.State, e.dirty[tag] = store.ToWrite, true
-			}
-		case lake.Renamed:
-			if err := e.move(ctx, tag, change.NewTable); err != nil {
-				return err
-			}
-		default:
+		if change.Kind != lake.Retagged {
 			e.evict(tag)
 			tag.State, e.dirty[tag] = max(tag.State, store.ToLoad), true
+		} else if tag.State == store.Settled && tag.Lapses(change.Tags) {
+			tag.State, e.dirty[tag] = store.ToWrite, true
 		}
 	}
 	if change.Kind == lake.Added && change.Partition.Name != lake.Unpartitioned {
@@ -139,55 +137,4 @@ func (e *edit) tagsOn(ctx context.Context, partition lake.Partition) (tags []*st
 		tags = append(tags, slices.Concat(slices.Collect(maps.Values(byName))...)...)
 	}
 	return tags, nil
-}
-
-// inherit tags a new partition for each cluster that had tagged another of its table by then. It gets
-// the latest expiry among those, so a table that nobody reads any more does not stay hot by growing.
-func (e *edit) inherit(ctx context.Context, eventID int64, partition lake.Partition) error {
-	siblings, err := e.tagsOn(ctx, partition.Table.Partition(lake.UnknownPartitions))
-	if err != nil {
-		return err
-	}
-	latest := map[string]*store.Tag{}
-	for _, sibling := range siblings {
-		best := latest[sibling.Cluster]
-		if sibling.State != store.ToRemove && sibling.SinceEvent < eventID && (best == nil || sibling.Expires.After(best.Expires)) {
-			latest[sibling.Cluster] = sibling
-		}
-	}
-	for _, sibling := range latest {
-		if err := e.add(ctx, partition, *sibling, "new in a table that has tagged partitions"); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// move follows a renamed table, whose partitions carry their parameters along.
-func (e *edit) move(ctx context.Context, tag *store.Tag, table lake.Table) error {
-	old := tag.Partition
-	e.evict(tag)
-	delete(e.dirty, tag)
-	delete(e.tables[old.Table], old.Name)
-	if err := e.tx.DeleteTag(ctx, *tag); err != nil {
-		return err
-	}
-	if err := e.tx.Explain(ctx, *tag, store.Decision{Time: e.now, Verb: store.Untagged, Reason: fmt.Sprint("its table is now ", table)}); err != nil {
-		return err
-	}
-	return e.add(ctx, table.Partition(old.Name), *tag, fmt.Sprint("was tagged as ", old))
-}
-
-// add tags a partition after a model, unless it has a tag for that cluster.
-func (e *edit) add(ctx context.Context, partition lake.Partition, model store.Tag, reason string) error {
-	byName, err := e.table(ctx, partition.Table)
-	if err != nil || slices.ContainsFunc(byName[partition.Name], func(tag *store.Tag) bool { return tag.Cluster == model.Cluster }) {
-		return err
-	}
-	tag := &store.Tag{
-		Partition: partition, Cluster: model.Cluster, State: max(model.State, store.ToLoad),
-		Expires: model.Expires, SinceEvent: model.SinceEvent, Reason: reason,
-	}
-	byName[partition.Name], e.dirty[tag] = append(byName[partition.Name], tag), true
-	return e.tx.Explain(ctx, *tag, store.Decision{Time: e.now, Verb: store.Tagged, Reason: reason})
 }

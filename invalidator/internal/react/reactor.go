@@ -18,6 +18,7 @@ import (
 	"github.com/thermocline/thermocline/internal/lake"
 	"github.com/thermocline/thermocline/internal/metastore"
 	"github.com/thermocline/thermocline/internal/store"
+	"github.com/thermocline/thermocline/internal/tags"
 )
 
 const (
@@ -56,6 +57,9 @@ func New(db *store.Store, catalog metastore.Catalog, now func() time.Time, metri
 
 // FollowCatalog applies the catalog's new events.
 func (r *Reactor) FollowCatalog(ctx context.Context) error {
+	if err := tags.CheckCatalog(ctx, r.store.Reader, r.catalog.Address()); err != nil {
+		return err
+	}
 	return r.follow(ctx, catalogSource, r.catalog, r.oldestTag)
 }
 
@@ -66,8 +70,8 @@ func (r *Reactor) FollowWrites(ctx context.Context) error {
 
 // oldestTag starts a first run where the oldest tag was set, so that partitions added since are seen.
 func (r *Reactor) oldestTag(ctx context.Context, newest int64) (int64, error) {
-	tags, err := r.store.Tags(ctx, "")
-	for _, tag := range tags {
+	all, err := r.store.Tags(ctx, "")
+	for _, tag := range all {
 		newest = min(newest, tag.SinceEvent)
 	}
 	return newest, err

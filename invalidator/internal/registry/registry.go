@@ -103,7 +103,7 @@ func queueLoads(ctx context.Context, tx *store.Tx, report nodeapi.Report) error 
 	var loads []store.Job
 	for _, tag := range tags {
 		if tag.Preload && tag.State != store.ToRemove {
-			loads = append(loads, store.Job{Location: tag.Location, Load: true})
+			loads = append(loads, store.Job{Location: tag.Location, Load: true, Priority: tag.Priority})
 		}
 	}
 	return tx.PutJobs(ctx, report.Node, loads)

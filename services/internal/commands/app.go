@@ -86,7 +86,7 @@ func (a *app) openCatalog(db *store.Store) (metastore.Catalog, error) {
 	if a.Catalog == "" {
 		return nil, usagef("--catalog is needed: thrift://host:port or file:///warehouse")
 	}
-	catalog, err := metastore.Open(a.Catalog, db)
+	catalog, err := metastore.Open(a.Catalog, db, metastore.Options{WritesPerSecond: a.CatalogWriteRate})
 	if err != nil {
 		return nil, usagef("--catalog: %w", err)
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/thermocline/thermocline/internal/lakeview"
 	"github.com/thermocline/thermocline/internal/policy"
 )
 
@@ -24,15 +25,15 @@ The partition "*" stands for scans whose events do not name their partitions.`,
 				return err
 			}
 			now := a.now()
-			heat := policy.NewHeat(now)
-			if err := db.Scans(command.Context(), a.Cluster, now.Add(-policy.Window), now, heat.Add); err != nil {
+			history, err := lakeview.History(command.Context(), db.Reader, a.Cluster, now, policy.Window)
+			if err != nil {
 				return err
 			}
 			rows := newPartitionRows("accesses", "heat")
-			for _, usage := range heat.Hottest() {
+			for _, usage := range history.Hottest(now) {
 				rows.add(usage.Cluster, usage.Partition, usage.Accesses, usage.Heat())
 			}
-			return a.print(rows, "No reads in the seven days before "+now.Format(time.RFC3339)+". --at looks at another time.")
+			return a.print(rows, "No reads in the seven days before "+now.Format(time.RFC3339)+" in "+db.String()+". --at looks at another time.")
 		},
 	}
 }

@@ -10,6 +10,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/thermocline/thermocline/internal/lakeview"
+	"github.com/thermocline/thermocline/internal/origin"
 	"github.com/thermocline/thermocline/invalidator"
 	"github.com/thermocline/thermocline/services/internal/config"
 	"github.com/thermocline/thermocline/services/internal/daemons"
@@ -79,7 +81,10 @@ func (s *server) run(ctx context.Context, names []string) (err error) {
 		}
 	}
 	if slices.Contains(names, "tagger") {
-		process.Tagger = &tagger.Config{Cluster: s.Cluster, MinHeat: s.tagger.MinHeat, Schedule: s.tagger.Schedule}
+		process.Tagger = &tagger.Config{
+			Cluster: s.Cluster, Options: &s.tagger.Options, Schedule: s.tagger.Schedule,
+			Storage: lakeview.NewStorage(origin.S3Options{Endpoint: s.cache.S3Endpoint, Region: s.cache.S3Region, HadoopConf: s.cache.HadoopConf}),
+		}
 	}
 	if slices.Contains(names, "invalidator") {
 		process.Invalidator = &invalidator.Config{}

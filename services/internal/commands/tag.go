@@ -1,12 +1,22 @@
 package commands
 
 import (
+	"cmp"
+	"context"
 	"fmt"
+	"maps"
+	"slices"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/thermocline/thermocline/internal/lake"
+	"github.com/thermocline/thermocline/internal/lakeview"
+	"github.com/thermocline/thermocline/internal/policy"
+	"github.com/thermocline/thermocline/internal/store"
+	"github.com/thermocline/thermocline/internal/tags"
 	"github.com/thermocline/thermocline/services/internal/config"
+	"github.com/thermocline/thermocline/services/internal/progress"
 	"github.com/thermocline/thermocline/services/internal/render"
 	"github.com/thermocline/thermocline/tagger"
 )
@@ -15,7 +25,7 @@ func (a *app) tagPlan() *cobra.Command {
 	return a.planCommand(false, &cobra.Command{
 		Use:     "plan",
 		Short:   "Show which tags would be set, kept and removed, and why",
-		Example: "  thermocline tag plan --catalog thrift://metastore:9083 --min-heat 5",
+		Example: "  thermocline tag plan --catalog thrift://metastore:9083 --budget 2TiB",
 	})
 }
 
@@ -28,38 +38,84 @@ func (a *app) tagApply() *cobra.Command {
 }
 
 func (a *app) planCommand(apply bool, command *cobra.Command) *cobra.Command {
-	var policy config.Policy
-	policy.Flags(command.Flags())
+	var (
+		settings config.Policy
+		storage  config.Storage
+	)
+	settings.Flags(command.Flags())
+	storage.Flags(command.Flags())
 	command.Args = cobra.NoArgs
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		db, err := a.openStore()
+		config, err := a.taggerConfig(command.Context(), storage)
 		if err != nil {
 			return err
 		}
-		catalog, err := a.openCatalog(db)
-		if err != nil {
-			return err
-		}
-		if err := db.Migrate(command.Context()); err != nil {
-			return err
-		}
-		run := tagger.Plan
+		config.Options = &settings.Options
+		planner := config.Planner()
+		var done func()
+		planner.Progress, done = a.showProgress("planning tables")
+		run := planner.Plan
 		if apply {
-			run = tagger.Apply
+			run = planner.Apply
 		}
-		steps, err := run(command.Context(), tagger.Config{
-			Store: db, Catalog: catalog, Cluster: a.Cluster, MinHeat: policy.MinHeat, Now: a.now, Log: a.logger("warn"),
-		})
-		if err != nil {
+		outcome, err := run(command.Context())
+		if done(); err != nil {
 			return err
 		}
-		rows := newPartitionRows("action", "bytes", "expires", "reason")
-		for _, step := range steps {
-			rows.add(step.Cluster, step.Partition, string(step.Action), render.Bytes(step.Bytes), lake.FormatExpiry(step.Expires), step.Reason)
+		if a.summarize(outcome.Plan, outcome.Request); apply {
+			a.noteObserved(outcome.Request)
 		}
-		return a.print(rows, fmt.Sprintf(`Nothing is tagged, and no partition in the catalog has a heat of %g. See "thermocline heat".`, policy.MinHeat))
+		return a.printSteps(outcome.Steps, `Nothing is tagged, and nothing in the catalog is hot enough. See "thermocline heat".`)
 	}
 	return command
+}
+
+// taggerConfig connects to the store. Without --catalog it takes the one that the last plan was applied to.
+func (a *app) taggerConfig(ctx context.Context, storage config.Storage) (config tagger.Config, err error) {
+	config = tagger.Config{Storage: lakeview.NewStorage(storage.S3Options), Cluster: a.Cluster, Now: a.now, Log: a.logger("warn")}
+	if config.Store, err = a.connectStore(ctx); err != nil {
+		return config, err
+	}
+	applied, err := tags.ReadApplied(ctx, config.Store.Reader)
+	if err != nil {
+		return config, err
+	}
+	a.Catalog = cmp.Or(a.Catalog, applied.Catalog)
+	config.Catalog, err = a.openCatalog(config.Store)
+	return config, err
+}
+
+func (a *app) showProgress(label string) (update func(done, total int), finish func()) {
+	bar := progress.Bar(a.stderr, label, 1)
+	return func(done, total int) {
+		bar.ChangeMax(total + 1)
+		_ = bar.Set(done) // a bar that cannot be drawn is no failure
+	}, func() { _ = bar.Finish() }
+}
+
+// summarize tells a person how full each budget is.
+func (a *app) summarize(plan policy.Plan, request policy.Request) {
+	for _, cluster := range slices.Sorted(maps.Keys(plan.Clusters)) {
+		if budget := request.Clusters[cluster].Budget; budget != policy.NoBudget && a.Output == "table" {
+			fmt.Fprintf(a.stderr, "%s: %s of a budget of %s.\n", cluster, humanize.IBytes(uint64(plan.Clusters[cluster].Bytes)), humanize.IBytes(uint64(budget)))
+		}
+	}
+}
+
+func (a *app) noteObserved(request policy.Request) {
+	for _, cluster := range slices.Sorted(maps.Keys(request.Clusters)) {
+		if request.Clusters[cluster].Mode == policy.Observe {
+			fmt.Fprintf(a.stderr, "%s is in the mode observe, so its tags were not changed.\n", cluster)
+		}
+	}
+}
+
+func (a *app) printSteps(steps []policy.Step, emptyHint string) error {
+	rows := newPartitionRows("action", "bytes", "expires", "reason")
+	for _, step := range steps {
+		rows.add(step.Cluster, step.Partition, string(step.Action), render.Bytes(step.Bytes), lake.FormatExpiry(step.Expires), step.Reason)
+	}
+	return a.print(rows, emptyHint)
 }
 
 func (a *app) tagList() *cobra.Command {
@@ -73,20 +129,27 @@ func (a *app) tagList() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			tags, err := db.Tags(command.Context(), a.Cluster)
+			all, err := db.Tags(command.Context(), a.Cluster)
 			if err != nil {
 				return err
 			}
 			rows := newPartitionRows("expires", "reason")
-			for _, tag := range tags {
+			waiting := 0
+			for _, tag := range all {
+				if tag.State == store.ToRemove || tag.Location == "" {
+					waiting++
+				}
+				if tag.State == store.ToRemove {
+					tag.Reason = "being removed: " + tag.Reason
+				}
 				if tag.Location != "" {
 					rows.add(tag.Cluster, tag.Partition, lake.FormatExpiry(tag.Expires), tag.Reason)
 				}
 			}
-			if waiting := len(tags) - len(rows.Cells); waiting > 0 {
-				fmt.Fprintf(a.stderr, "Tags that are still to be written to the catalog: %d.\n", waiting)
+			if waiting > 0 {
+				fmt.Fprintf(a.stderr, "Tags that are still to be written to the catalog, or removed from it: %d.\n", waiting)
 			}
-			return a.print(rows, "Nothing is tagged.")
+			return a.print(rows, "Nothing is tagged in "+db.String()+".")
 		},
 	}
 }

@@ -3,13 +3,13 @@ package config
 import (
 	"time"
 
-	"github.com/robfig/cron/v3"
 	"github.com/spf13/pflag"
 )
 
 // Common holds the settings that every command takes.
 type Common struct {
 	Store, Catalog, Cluster, Output, LogLevel string
+	CatalogWriteRate                          float64
 	// At is zero unless it was set.
 	At time.Time
 }
@@ -19,23 +19,14 @@ func (c *Common) Flags(flags *pflag.FlagSet) {
 	flags.String("config", "", "read settings from a YAML `FILE`")
 	one(flags, &c.Store, "store", "ADDRESS", "", parseText,
 		"sqlite:PATH or mysql://user:password@host:port/db (default: a SQLite file in your state folder)")
-	one(flags, &c.Catalog, "catalog", "ADDRESS", "", parseText, "thrift://host:port[,…] or file:///warehouse")
+	one(flags, &c.Catalog, "catalog", "ADDRESS", "", parseText, "thrift://host:port[,…] or file:///warehouse (default for commands: that of the last plan applied)")
+	one(flags, &c.CatalogWriteRate, "catalog-write-rate", "N", "50", parseWriteRate, "write at most this many tags a second to a metastore")
 	one(flags, &c.Cluster, "cluster", "NAME", "", parseCluster,
 		`one engine cluster, not all; for events that name no cluster, theirs (else "default")`)
 	one(flags, &c.At, "at", "TIME", "", parseTime, "take this RFC 3339 time as now; a daemon's clock runs on from it")
 	one(flags, &c.Output, "output", "FORMAT", "table", oneOf("table", "json", "csv"), "table, json or csv")
 	one(flags, &c.LogLevel, "log-level", "LEVEL", "", oneOf("debug", "info", "warn", "error"),
 		"debug, info, warn or error (default: info for serve, else warn)")
-}
-
-// Policy holds what decides a plan.
-type Policy struct {
-	MinHeat float64
-}
-
-// Flags defines the settings.
-func (p *Policy) Flags(flags *pflag.FlagSet) {
-	one(flags, &p.MinHeat, "min-heat", "N", "10", parseHeat, "tag a partition at this many reads a day, averaged over seven days")
 }
 
 // Serve holds the settings of any process that runs daemons.
@@ -49,16 +40,4 @@ func (s *Serve) Flags(flags *pflag.FlagSet) {
 	one(flags, &s.AdminListen, "admin-listen", "HOST:PORT", "127.0.0.1:0", parseAddress,
 		"serve /healthz, /readyz, /metrics and /v1 here; port 0 takes a free one")
 	flags.BoolVar(&s.AllowUnauthenticated, "allow-unauthenticated", false, "listen beyond loopback, although nobody is asked who they are")
-}
-
-// Tagger holds the tagger daemon's settings.
-type Tagger struct {
-	Policy
-	Schedule cron.Schedule
-}
-
-// Flags defines the settings.
-func (t *Tagger) Flags(flags *pflag.FlagSet) {
-	t.Policy.Flags(flags)
-	one(flags, &t.Schedule, "schedule", "CRON", "*/10 * * * *", parseSchedule, `when to plan, after the start: five cron fields in UTC, or "@every 90s"`)
 }

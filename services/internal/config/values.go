@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
-	"github.com/robfig/cron/v3"
 	"github.com/spf13/pflag"
 	"github.com/xhit/go-str2duration/v2"
 
@@ -98,29 +97,17 @@ func parseSize(text string) (int64, error) {
 	return int64(size), nil
 }
 
-func parseHeat(text string) (float64, error) {
-	heat, err := strconv.ParseFloat(text, 64)
-	if err != nil || math.IsNaN(heat) || math.IsInf(heat, 0) || heat < 0 {
-		return 0, errors.New("want a number of reads a day, 0 or more")
+func numberFrom(least float64, what string) func(string) (float64, error) {
+	return func(text string) (float64, error) {
+		number, err := strconv.ParseFloat(text, 64)
+		if err != nil || math.IsNaN(number) || math.IsInf(number, 0) || number < least {
+			return 0, fmt.Errorf("want %s, %g or more", what, least)
+		}
+		return number, nil
 	}
-	return heat, nil
 }
 
-func parseSchedule(text string) (schedule cron.Schedule, err error) {
-	const want = `want five cron fields, such as "*/10 * * * *", or "@every 10m"`
-	defer func() {
-		if recover() != nil { // the parser panics on a zone with nothing after it
-			schedule, err = nil, errors.New(want)
-		}
-	}()
-	if schedule, err = cron.ParseStandard(text); err != nil {
-		return nil, fmt.Errorf("%s: %w", want, err)
-	}
-	if schedule.Next(time.Now().UTC()).IsZero() {
-		return nil, errors.New("that day never comes")
-	}
-	return schedule, nil
-}
+var parseWriteRate = numberFrom(1, "a number of writes a second")
 
 func parseAddress(text string) (string, error) {
 	_, port, err := net.SplitHostPort(text)

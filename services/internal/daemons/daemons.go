@@ -105,7 +105,7 @@ func (p Process) Run(ctx context.Context) error {
 func (p Process) migrate(ctx context.Context) error {
 	return retry.Until(ctx, p.Log, "open the store", func() error {
 		err := p.Store.Migrate(ctx)
-		if errors.Is(err, store.ErrNewerFormat) {
+		if store.IsUnusable(err) {
 			return retry.Permanent(err)
 		}
 		return err

@@ -16,6 +16,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/thermocline/thermocline/internal/lake"
+	"github.com/thermocline/thermocline/internal/lakeview"
 	"github.com/thermocline/thermocline/internal/policy"
 )
 
@@ -73,11 +74,11 @@ func (d *demo) count(ctx context.Context) error {
 		return err
 	}
 	now := d.now()
-	heat := policy.NewHeat(now)
-	if err := d.store.Scans(ctx, "", now.Add(-policy.Window), now, heat.Add); err != nil {
+	history, err := lakeview.History(ctx, d.store.Reader, "", now, policy.Window)
+	if err != nil {
 		return err
 	}
-	hottest := heat.Hottest()
+	hottest := history.Hottest(now)
 	fmt.Fprintf(d.out, "\n1. Lineage counted %d synthetic queries over a week. The hottest of %d partitions:\n", len(events), len(hottest))
 	for _, usage := range hottest[:min(hottestShown, len(hottest))] {
 		fmt.Fprintf(d.out, "   %s\t%5.1f reads a day\n", usage.Partition, usage.Heat())

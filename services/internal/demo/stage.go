@@ -16,6 +16,7 @@ import (
 	"github.com/thermocline/thermocline/internal/metastore"
 	"github.com/thermocline/thermocline/internal/nodeapi"
 	"github.com/thermocline/thermocline/internal/origin"
+	"github.com/thermocline/thermocline/internal/policy"
 	"github.com/thermocline/thermocline/internal/retry"
 	"github.com/thermocline/thermocline/internal/store"
 	"github.com/thermocline/thermocline/invalidator"
@@ -27,7 +28,7 @@ import (
 
 const (
 	originDelay = 20 * time.Millisecond
-	minHeat     = 10
+	minHeat     = 10.0
 	cacheBytes  = 256 << 20
 	patience    = 30 * time.Second
 )
@@ -51,7 +52,7 @@ func (s *stage) start(ctx context.Context, scratch, warehouse string) (err error
 	if s.store, err = store.Open("sqlite:" + filepath.Join(scratch, "store.db")); err != nil {
 		return err
 	}
-	if s.catalog, err = metastore.Open("file://"+warehouse, s.store); err != nil {
+	if s.catalog, err = metastore.Open("file://"+warehouse, s.store, metastore.Options{}); err != nil {
 		return err
 	}
 	files, err := origin.Open(ctx, "file://"+warehouse, origin.S3Options{})
@@ -87,7 +88,7 @@ func (s *stage) start(ctx context.Context, scratch, warehouse string) (err error
 func (s *stage) startTagger(ctx context.Context) error {
 	admin, err := net.Listen("tcp", "127.0.0.1:0")
 	if err == nil {
-		s.run(ctx, daemons.Process{Admin: admin, Tagger: &tagger.Config{MinHeat: minHeat, Schedule: cron.Every(time.Minute)}})
+		s.run(ctx, daemons.Process{Admin: admin, Tagger: &tagger.Config{Options: &policy.Options{MinHeat: new(minHeat)}, Schedule: cron.Every(time.Minute)}})
 	}
 	return err
 }

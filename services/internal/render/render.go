@@ -18,7 +18,7 @@ import (
 // Bytes is a size, which a table shows in units. A negative one is unknown.
 type Bytes int64
 
-// Rows holds cells of type string, int, float64 and Bytes, under the names of their columns.
+// Rows holds cells of type string, bool, int, float64 and Bytes, under the names of their columns.
 type Rows struct {
 	Columns []string
 	Cells   [][]any
@@ -59,12 +59,17 @@ func tableCell(cell any) string {
 		if value == "" {
 			return "-"
 		}
-		// A name may not move the cursor or break the columns.
-		if strings.ContainsFunc(value, func(r rune) bool { return !unicode.IsPrint(r) || r == unicode.ReplacementChar }) {
-			return strconv.Quote(value)
-		}
+		return Printable(value)
 	}
 	return fmt.Sprint(cell)
+}
+
+// Printable quotes text that could move a terminal's cursor or break a table's columns.
+func Printable(text string) string {
+	if strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) || r == unicode.ReplacementChar }) {
+		return strconv.Quote(text)
+	}
+	return text
 }
 
 func (r *Rows) json(out *bufio.Writer) error {

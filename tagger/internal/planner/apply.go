@@ -12,29 +12,63 @@ import (
 
 const stepsPerTransaction = 200
 
-// Apply records a plan in the store, and then publishes it.
-func (p Planner) Apply(ctx context.Context) ([]Step, error) {
-	steps, err := p.Plan(ctx)
+// Apply records a plan in the store, and then publishes it. The outcome holds also if only some writes
+// were refused.
+func (p Planner) Apply(ctx context.Context) (*Outcome, error) {
+	outcome, err := p.Plan(ctx)
 	if err != nil {
 		return nil, err
 	}
-	var since int64
-	if slices.ContainsFunc(steps, func(step Step) bool { return step.Action == policy.Tag }) {
-		if since, err = p.Catalog.LastEventID(ctx); err != nil {
+	for cluster := range outcome.Request.Clusters {
+		hot := map[lake.Table][]string{}
+		for key, columns := range outcome.HotColumns {
+			if key.Cluster == cluster {
+				hot[key.Partition.Table] = columns
+			}
+		}
+		if err := p.update(ctx, func(tx *store.Tx) error { return tx.SetHotColumns(ctx, cluster, hot) }); err != nil {
 			return nil, err
+		}
+	}
+	return outcome, p.carryOut(ctx, outcome)
+}
+
+func (p Planner) update(ctx context.Context, change func(*store.Tx) error) error {
+	return p.Store.Update(ctx, func(tx *store.Tx) error {
+		if p.Fence != nil {
+			if err := p.Fence(ctx, tx); err != nil {
+				return err
+			}
+		}
+		return change(tx)
+	})
+}
+
+func (p Planner) carryOut(ctx context.Context, outcome *Outcome) (err error) {
+	applied := tags.Applied{Catalog: p.Catalog.Address(), Clusters: outcome.Request.Clusters}
+	if err := p.update(ctx, func(tx *store.Tx) error { return applied.Write(ctx, tx) }); err != nil {
+		return err
+	}
+	steps := slices.DeleteFunc(slices.Clone(outcome.Steps), func(step policy.Step) bool {
+		return applied.Clusters[step.Cluster].Mode == policy.Observe
+	})
+	var since int64
+	if slices.ContainsFunc(steps, func(step policy.Step) bool { return step.Action == policy.Tag }) {
+		if since, err = p.Catalog.LastEventID(ctx); err != nil {
+			return err
 		}
 	}
 	for chunk := range slices.Chunk(steps, stepsPerTransaction) {
-		if err := p.Store.Update(ctx, func(tx *store.Tx) error { return p.intend(ctx, tx, chunk, since) }); err != nil {
-			return nil, err
+		if err := p.update(ctx, func(tx *store.Tx) error { return p.intend(ctx, tx, outcome, chunk, since) }); err != nil {
+			return err
 		}
 	}
 	publisher := tags.Publisher{Store: p.Store, Catalog: p.Catalog, Now: p.Now, Log: p.Log}
-	return steps, publisher.Finish(ctx)
+	return publisher.Finish(ctx)
 }
 
 // intend sets each step against the tag as it now is, since another process may have changed it.
-func (p Planner) intend(ctx context.Context, tx *store.Tx, steps []Step, since int64) error {
+func (p Planner) intend(ctx context.Context, tx *store.Tx, outcome *Outcome, steps []policy.Step, since int64) error {
 	if err := tx.LockTags(ctx); err != nil {
 		return err
 	}
@@ -46,33 +80,42 @@ func (p Planner) intend(ctx context.Context, tx *store.Tx, steps []Step, since i
 	if err != nil {
 		return err
 	}
+	overrides, err := tx.Overrides(ctx)
+	if err != nil {
+		return err
+	}
 	current := map[policy.Key]store.Tag{}
 	for _, tag := range rows {
 		current[keyOf(tag)] = tag
 	}
 	var changed []store.Tag
 	for _, step := range steps {
+		settings, request := outcome.Request.Clusters[step.Cluster], outcome.Request
+		if !slices.Equal(overrides, request.Overrides) && settings.Judge(step.Key, overrides, request.Now) != settings.Judge(step.Key, request.Overrides, request.Now) {
+			continue // an operator has acted on it since the plan was made
+		}
 		tag, exists := current[step.Key]
-		live := exists && tag.State != store.ToRemove
+		live, local := exists && tag.State != store.ToRemove, settings.Mode == policy.Local
+		asPlanned := live && tag.Expires.Equal(outcome.Tags[step.Key].Expires)
 		decision := store.Decision{Time: p.Now(), Reason: step.Reason}
 		switch {
 		case step.Action == policy.Tag && !live:
 			tag.Partition, tag.Cluster, tag.SinceEvent = step.Partition, step.Cluster, since
 			tag.State, decision.Verb = store.ToLoad, store.Tagged
-		case !live:
-			continue
-		case step.Action == policy.Untag && tag.Expires.Equal(step.Expires):
+		case step.Action == policy.Untag && asPlanned:
 			tag.State, decision.Verb = store.ToRemove, store.Untagged
-		case step.Action == policy.Keep && step.Expires.After(tag.Expires):
+		case step.Action != policy.Keep || !asPlanned:
+			continue
+		case !step.Expires.Equal(tag.Expires) || step.Pinned != tag.Pinned:
 			tag.State, decision.Verb = max(tag.State, store.ToWrite), store.Renewed
-		case step.Action == policy.Keep && step.drifted && tag.State == store.Settled:
-			tag.State = store.ToWrite
+		case tag.Local != local || tag.State == store.Settled && outcome.hasDrifted(tag):
+			tag.State, tag.Local = max(tag.State, store.ToWrite), local
 			changed = append(changed, tag)
 			continue
 		default:
 			continue
 		}
-		tag.Expires, tag.Reason = step.Expires, step.Reason
+		tag.Expires, tag.Reason, tag.Pinned, tag.Local, tag.Priority = step.Expires, step.Reason, step.Pinned, local, step.Score
 		changed = append(changed, tag)
 		if err := tx.Explain(ctx, tag, decision); err != nil {
 			return err
@@ -80,4 +123,10 @@ func (p Planner) intend(ctx context.Context, tx *store.Tx, steps []Step, since i
 		p.Log.Info(decision.Verb, "cluster", tag.Cluster, "partition", tag.Partition.String(), "reason", step.Reason)
 	}
 	return tx.PutTags(ctx, changed...)
+}
+
+// hasDrifted reports whether the catalog, as the plan saw it, disagrees with a tag.
+func (o *Outcome) hasDrifted(tag store.Tag) bool {
+	seen, described := o.view.Seen(tag.Partition)
+	return described && (seen.Location != tag.Location || seen.Format.HoldsTags() && tag.Lapses(seen.Tags))
 }

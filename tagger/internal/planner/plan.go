@@ -1,122 +1,178 @@
-// Package planner puts the store and the catalog around the pure policy.
+// Package planner puts the store, the catalog and storage around the pure policy.
 package planner
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"log/slog"
 	"slices"
 	"time"
 
 	"github.com/thermocline/thermocline/internal/lake"
+	"github.com/thermocline/thermocline/internal/lakeview"
 	"github.com/thermocline/thermocline/internal/metastore"
 	"github.com/thermocline/thermocline/internal/policy"
 	"github.com/thermocline/thermocline/internal/store"
+	"github.com/thermocline/thermocline/internal/tags"
 )
+
+// capacityShare is the part of the nodes' disks that a plan fills. The rest takes new partitions and
+// rewrites until the next plan.
+const capacityShare = 0.85
 
 // Planner plans for one cluster, or for all if Cluster is empty.
 type Planner struct {
 	Store   *store.Store
 	Catalog metastore.Catalog
+	Storage *lakeview.Storage
 	Cluster string
-	MinHeat float64
-	Now     func() time.Time
-	Log     *slog.Logger
+	// Options is nil to go by the settings of the last plan that was applied.
+	Options *policy.Options
+	// KeepModes leaves each cluster in the mode that it was last in, unless the options name one.
+	KeepModes bool
+	Now       func() time.Time
+	Log       *slog.Logger
+	// Progress may be nil.
+	Progress func(done, total int)
+	// Fence, if set, runs first in each transaction that changes tags, and may refuse it.
+	Fence func(context.Context, *store.Tx) error
 }
 
-// Step is a step of the policy's plan, checked against the catalog.
-type Step struct {
-	policy.Step
-	// Bytes may be lake.UnknownBytes.
-	Bytes int64
-	// drifted is set when the catalog does not hold the tag that the store has settled.
-	drifted bool
+// Outcome is a plan with what it was made from.
+type Outcome struct {
+	policy.Plan
+	Request policy.Request
+	History *policy.History
+	// Tags are as they were before the plan.
+	Tags map[policy.Key]store.Tag
+	view *lakeview.View
 }
 
 // Plan changes nothing.
-func (p Planner) Plan(ctx context.Context) ([]Step, error) {
-	now := p.Now()
-	heat := policy.NewHeat(now)
-	if err := p.Store.Scans(ctx, p.Cluster, now.Add(-policy.Window), now, heat.Add); err != nil {
-		return nil, err
-	}
-	rows, err := p.Store.Tags(ctx, p.Cluster)
-	if err != nil {
-		return nil, err
-	}
-	tags, expiries := map[policy.Key]store.Tag{}, map[policy.Key]time.Time{}
-	for _, tag := range rows {
-		if tag.State != store.ToRemove {
-			tags[keyOf(tag)], expiries[keyOf(tag)] = tag, tag.Expires
-		}
-	}
-	wanted := heat.Plan(p.MinHeat, expiries)
-	found, unreadable, err := p.describe(ctx, wanted)
-	if err != nil {
-		return nil, err
-	}
+func (p Planner) Plan(ctx context.Context) (*Outcome, error) { return p.Explain(ctx, lake.Partition{}) }
 
-	var (
-		steps   []Step
-		missing []lake.Partition
-	)
-	for _, want := range wanted {
-		step, tag := Step{Step: want, Bytes: lake.UnknownBytes}, tags[want.Key]
-		partition, exists := found[want.Partition]
-		switch {
-		case exists:
-			step.Bytes = partition.Bytes
-			step.drifted = partition.Location != tag.Location ||
-				partition.Format.HoldsTags() && !partition.Tags[want.Cluster].Equal(tag.Expires)
-		case want.Action == policy.Tag:
-			missing = append(missing, want.Partition)
-			continue
-		case unreadable[want.Partition.Table]:
-			step.Action, step.Expires, step.Reason = policy.Keep, tag.Expires, "the catalog cannot describe its table"
-		default:
-			step.Action, step.Reason = policy.Untag, "no longer in the catalog"
+// Explain is Plan, with a step for every partition of the target.
+func (p Planner) Explain(ctx context.Context, target lake.Partition) (*Outcome, error) {
+	now := p.Now()
+	history, err := lakeview.History(ctx, p.Store.Reader, p.Cluster, now, policy.Lookback)
+	if err != nil {
+		return nil, err
+	}
+	outcome, err := p.prepare(ctx, history, now)
+	if err != nil {
+		return nil, err
+	}
+	outcome.Request.Explain = target
+	if err := p.decide(outcome); err != nil {
+		return nil, err
+	}
+	for cluster, summary := range outcome.Clusters {
+		if summary.Missing > 0 {
+			p.Log.Warn("some partitions that are read are not in the catalog", "cluster", cluster, "count", summary.Missing, "example", summary.MissingExample.String())
 		}
-		steps = append(steps, step)
+		if budget := outcome.Request.Clusters[cluster].Budget; budget != policy.NoBudget && summary.Bytes > budget {
+			p.Log.Warn("the pins exceed the budget", "cluster", cluster, "bytes", summary.Bytes, "budget", budget)
+		}
 	}
-	if len(missing) > 0 {
-		p.Log.Warn("some hot partitions are not in the catalog", "count", len(missing), "hottest", missing[0].String())
+	return outcome, nil
+}
+
+func (p Planner) decide(outcome *Outcome) (err error) {
+	if outcome.Plan, err = outcome.History.Plan(outcome.Request, outcome.view); err != nil {
+		return err
 	}
-	return steps, nil
+	return outcome.view.Finish()
+}
+
+// prepare reads all but the history from the store.
+func (p Planner) prepare(ctx context.Context, history *policy.History, now time.Time) (*Outcome, error) {
+	if err := tags.CheckCatalog(ctx, p.Store.Reader, p.Catalog.Address()); err != nil {
+		return nil, err
+	}
+	rows, rowsErr := p.Store.Tags(ctx, p.Cluster)
+	overrides, overridesErr := p.Store.Overrides(ctx)
+	caches, cachesErr := p.Store.Caches(ctx)
+	applied, appliedErr := tags.ReadApplied(ctx, p.Store.Reader)
+	if err := cmp.Or(rowsErr, overridesErr, cachesErr, appliedErr); err != nil {
+		return nil, err
+	}
+	outcome := &Outcome{
+		History: history, Tags: map[policy.Key]store.Tag{},
+		Request: policy.Request{Now: now, Clusters: map[string]policy.Settings{}, Tags: map[policy.Key]policy.Held{}, Overrides: overrides, Progress: p.Progress},
+	}
+	options := *cmp.Or(p.Options, &policy.Options{})
+	clusters := append(history.Clusters(), options.Clusters()...)
+	watched := map[lake.Partition]bool{}
+	for _, tag := range rows {
+		if outcome.Tags[keyOf(tag)] = tag; tag.State != store.ToRemove {
+			outcome.Request.Tags[keyOf(tag)], watched[tag.Partition] = policy.Held{Expires: tag.Expires, Pinned: tag.Pinned}, true
+		}
+		clusters = append(clusters, tag.Cluster)
+	}
+	for _, override := range overrides {
+		clusters = append(clusters, override.Cluster)
+	}
+	for _, cache := range caches {
+		clusters = append(clusters, cache.Cluster)
+	}
+	clusters = p.clustersOf(clusters, applied)
+	withNodes := map[string]bool{}
+	for _, cluster := range clusters {
+		reported := reportedBudget(caches, cluster, max(len(clusters), len(applied.Clusters)))
+		settings := options.For(cluster, reported)
+		if last, wasApplied := applied.Clusters[cluster]; wasApplied && p.Options == nil {
+			settings = last
+		} else if wasApplied && p.KeepModes && len(options.Modes) == 0 {
+			settings.Mode = last.Mode
+		}
+		outcome.Request.Clusters[cluster], withNodes[cluster] = settings, reported != policy.NoBudget
+	}
+	outcome.view = lakeview.New(ctx, lakeview.Config{Catalog: p.Catalog, Storage: p.Storage, Log: p.Log, Watched: watched, WithNodes: withNodes})
+	return outcome, nil
+}
+
+// clustersOf makes a set of the names that have come up.
+func (p Planner) clustersOf(names []string, applied tags.Applied) []string {
+	if p.Cluster != "" {
+		return []string{p.Cluster}
+	}
+	if p.Options == nil {
+		for cluster := range applied.Clusters {
+			names = append(names, cluster)
+		}
+	}
+	slices.Sort(names)
+	if names = slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" }); len(names) == 0 {
+		return []string{lake.DefaultCluster}
+	}
+	return names
+}
+
+// reportedBudget is what the smallest copy of a cluster's cache can hold. The nodes of a ring hold one
+// copy together, and any other node a whole one. A node that serves every cluster is shared equally.
+func reportedBudget(caches []store.Cache, cluster string, clusters int) int64 {
+	copies := map[[2]string]int64{}
+	for _, cache := range caches {
+		holder := [2]string{cache.Ring, ""}
+		if cache.Ring == "" {
+			holder[1] = cache.Name
+		}
+		switch cache.Cluster {
+		case cluster:
+			copies[holder] += cache.CapacityBytes
+		case "":
+			copies[holder] += cache.CapacityBytes / int64(clusters)
+		}
+	}
+	smallest := int64(policy.NoBudget)
+	for _, capacity := range copies {
+		if budget := int64(capacityShare * float64(capacity)); budget > 0 && (smallest < 0 || budget < smallest) {
+			smallest = budget
+		}
+	}
+	return smallest
 }
 
 func keyOf(tag store.Tag) policy.Key {
 	return policy.Key{Cluster: tag.Cluster, Partition: tag.Partition}
-}
-
-// describe looks the steps' partitions up. One table that the catalog refuses holds up no other.
-func (p Planner) describe(ctx context.Context, steps []policy.Step) (found map[lake.Partition]metastore.Partition, unreadable map[lake.Table]bool, err error) {
-	byTable := map[lake.Table][]string{}
-	for _, step := range steps {
-		byTable[step.Partition.Table] = append(byTable[step.Partition.Table], step.Partition.Name)
-	}
-	if len(byTable) == 0 {
-		// An empty plan should not hide a wrong address.
-		byTable[lake.NewTable("default", "thermocline")] = nil
-	}
-	found, unreadable = map[lake.Partition]metastore.Partition{}, map[lake.Table]bool{}
-	var refusal error
-	for table, names := range byTable {
-		slices.Sort(names)
-		partitions, err := p.Catalog.Partitions(ctx, table, slices.Compact(names))
-		if errors.Is(err, metastore.ErrRefused) {
-			unreadable[table], refusal = true, err
-		} else if err != nil {
-			return nil, nil, err
-		}
-		for name, partition := range partitions {
-			found[table.Partition(name)] = partition
-		}
-	}
-	if len(unreadable) == len(byTable) {
-		return nil, nil, refusal
-	}
-	if refusal != nil {
-		p.Log.Warn("some tables are left as they are", "count", len(unreadable), "error", refusal)
-	}
-	return found, unreadable, nil
 }

@@ -11,6 +11,9 @@ CREATE TABLE IF NOT EXISTS tags (
   reason         BLOB NOT NULL,
   location       BLOB NOT NULL,
   preload        INT NOT NULL,
+  pinned         INT NOT NULL,
+  is_local       INT NOT NULL,
+  priority       DOUBLE NOT NULL,
   since_event    BIGINT NOT NULL,
   held_until_ms  BIGINT NOT NULL,
   revision       BIGINT NOT NULL,
@@ -29,4 +32,15 @@ CREATE TABLE IF NOT EXISTS decisions (
   reason        BLOB NOT NULL,
   PRIMARY KEY (partition_key, cluster_name, revision),
   UNIQUE (at_ms, partition_key, cluster_name, revision)
+);
+
+-- Tags whose partitions the catalog no longer had. If the table was only renamed, they are still on it.
+CREATE TABLE IF NOT EXISTS vanished_tags (
+  table_key      BINARY(16) NOT NULL,
+  partition_key  BINARY(16) NOT NULL,
+  cluster_name   VARBINARY(64) NOT NULL,
+  partition_name VARBINARY(3072) NOT NULL,
+  at_ms          BIGINT NOT NULL,
+  PRIMARY KEY (table_key, partition_key, cluster_name),
+  UNIQUE (at_ms, partition_key, cluster_name)
 );
