@@ -24,9 +24,9 @@ import (
 const childVariable = "CACHENODE_TEST_CHILD"
 
 type childSettings struct {
-	Store, Disk string
-	Peers       []string
-	Timeout     time.Duration
+	ID, Store, Disk string
+	Peers           []string
+	Timeout         time.Duration
 }
 
 // runChild takes its two listeners from its parent, and ends when its parent does.
@@ -53,7 +53,7 @@ func runChild(text string) {
 	check(cachenode.Run(context.Background(), cachenode.Config{
 		Listener: listener, Disks: []localcache.Disk{{Path: settings.Disk, Capacity: 64 * page}},
 		Origins: map[string]origin.Origin{"lake": o}, Forwarders: map[string]origin.Forwarder{"lake": o.(origin.Forwarder)},
-		AdmitAll: true, MaxAge: time.Hour, Peers: settings.Peers, PeerTimeout: settings.Timeout,
+		AdmitAll: true, MaxAge: time.Hour, RingID: settings.ID, Peers: settings.Peers, PeerTimeout: settings.Timeout,
 		Admin: mux, Ready: func() { go func() { check(http.Serve(adminListener, mux)) }() },
 	}))
 }

@@ -39,7 +39,7 @@ type trio struct {
 func newTrio(t *testing.T, timeout time.Duration) *trio {
 	r := &trio{t: t, store: newStore(t)}
 	for from := range 3 {
-		r.settings[from] = childSettings{Store: r.store.url, Disk: t.TempDir(), Timeout: timeout}
+		r.settings[from] = childSettings{ID: fmt.Sprint(*ringSeed, "-", from), Store: r.store.url, Disk: t.TempDir(), Timeout: timeout}
 		for to := range 3 {
 			r.wires[from][to] = newWire(t)
 			r.settings[from].Peers = append(r.settings[from].Peers, r.wires[from][to].address)

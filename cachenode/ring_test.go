@@ -176,6 +176,19 @@ func TestAListingCallsEveryNodeOnlyWhenItsHomeIsDown(t *testing.T) {
 	}
 }
 
+func TestAListingReachesTheFoldersBelowThoughItsHomeIsDead(t *testing.T) {
+	s, c := newRing(t, 3)
+	c.stop(2)
+	for i := range 30 {
+		table := fmt.Sprintf("t%d/", i)
+		s.PutKeys(table + "p=1/f")
+		requireBytes(t, []byte(table+"p=1/f"), c.nodes[0].get(table+"p=1/f"))
+		s.Delete(table + "p=1/f")
+		c.nodes[i%2].list(table)
+		assert.Equal(t, http.StatusNotFound, c.nodes[0].get(table+"p=1/f").status, table)
+	}
+}
+
 func TestGrowingARingMovesOnlyTheNewNodesShare(t *testing.T) {
 	s, c := newRing(t, 4)
 	keys := putFiles(s, 200)

@@ -49,8 +49,11 @@ func (k *Keeper) Current(ctx context.Context, key string) (origin.Object, bool, 
 	if home == nil {
 		return k.currentHere(ctx, key)
 	}
-	if reply, err := ring.Call[fileReply](ctx, home, currentCall, k.message(key)); err == nil {
-		return reply.Object, reply.Remembered, reply.err()
+	// This node may know of a disagreement that has not reached the home.
+	if k.ring.Trusted() {
+		if reply, err := ring.Call[fileReply](ctx, home, currentCall, k.message(key)); err == nil {
+			return reply.Object, reply.Remembered, reply.err()
+		}
 	}
 	object, err := k.Origin.Stat(ctx, key)
 	return object, false, err

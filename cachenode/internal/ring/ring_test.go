@@ -173,6 +173,18 @@ func TestAPeerThatHangsIsGivenUpOnAndToldLater(t *testing.T) {
 	assert.Greater(t, b.forgets.Load(), forgets)
 }
 
+func TestAPauseEndsTrustUntilThePeersAreGreeted(t *testing.T) {
+	a, b := newPair(t, func(_, _ *Options) {})
+	eventually(t, func() bool { return a.Trusted() && b.Trusted() })
+	forgets := a.forgets.Load()
+	eventually(t, func() bool {
+		a.awake.Add(-int64(patience)) // unless a tick comes in between
+		return !a.Trusted()
+	})
+	eventually(t, a.Trusted)
+	assert.Greater(t, a.forgets.Load(), forgets)
+}
+
 func TestTwoNodesWithOneIDTrustNothing(t *testing.T) {
 	a, b := newPair(t, func(_, b *Options) { b.ID = "a" })
 	for _, n := range []*testNode{a, b} {
