@@ -5,27 +5,22 @@ import (
 	"compress/gzip"
 	"container/list"
 	"encoding/binary"
-	"errors"
 	"flag"
 	"fmt"
 	"io"
-	"io/fs"
 	"math/rand/v2"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/ulikunitz/xz"
 
 	"github.com/thermocline/thermocline/localcache/internal/evict"
 )
 
 var allSizes = flag.Bool("traces.all", false, "replay the traces at every size, and with the rival policies")
-
-// traces lies beside the module's root.
-const traces = "../../../../shared/fixtures/traces"
 
 // A simulator is a cache of keys. It reports whether a request was a hit.
 type simulator func(key uint64) bool
@@ -142,24 +137,16 @@ func hitPercent(cache simulator, keys []uint64) float64 {
 }
 
 func readTrace(t *testing.T, name string) (keys []uint64) {
-	raw, err := os.ReadFile(filepath.Join(traces, name))
-	if errors.Is(err, fs.ErrNotExist) {
-		t.Skipf("the public trace %s is not in %s", name, traces)
+	packed, err := os.ReadFile(filepath.Join("testdata", name))
+	require.NoError(t, err)
+	var unpacked io.Reader
+	if filepath.Ext(name) == ".xz" {
+		unpacked, err = xz.NewReader(bytes.NewReader(packed))
+	} else {
+		unpacked, err = gzip.NewReader(bytes.NewReader(packed))
 	}
 	require.NoError(t, err)
-	if filepath.Ext(name) == ".xz" {
-		if _, err := exec.LookPath("xz"); err != nil {
-			t.Skipf("%s needs the xz program", name)
-		}
-		xz := exec.CommandContext(t.Context(), "xz", "--decompress")
-		xz.Stdin = bytes.NewReader(raw)
-		raw, err = xz.Output()
-	} else {
-		var unzipped io.Reader
-		unzipped, err = gzip.NewReader(bytes.NewReader(raw))
-		require.NoError(t, err)
-		raw, err = io.ReadAll(unzipped)
-	}
+	raw, err := io.ReadAll(unpacked)
 	require.NoError(t, err)
 	for ; len(raw) >= 8; raw = raw[8:] {
 		keys = append(keys, binary.BigEndian.Uint64(raw))
