@@ -36,7 +36,7 @@ type Cache struct {
 	epochs       epochs
 
 	// mu guards all that the cache knows of files, pages and stores. It is never held during I/O.
-	mu            sync.RWMutex
+	mu            *lanedLock
 	closed        bool
 	catalog       catalog
 	fills         map[pageKey]*fill
@@ -44,8 +44,8 @@ type Cache struct {
 	invalidations int64
 	pages         int64
 
-	_      [64]byte // keeps the counters off the lock's cache line
-	counts struct{ hits, misses, footerHits, corruptions, evictions, skipped atomic.Int64 }
+	_      [64]byte // keeps the counters off the cache lines that hits read
+	counts struct{ misses, footerHits, corruptions, evictions, skipped atomic.Int64 }
 }
 
 // Open restores the pages that the disks hold, without reading their data.
@@ -62,7 +62,7 @@ func open(options Options, fs vfs.FS) (*Cache, error) {
 	}
 	c := &Cache{
 		options: options, fs: fs, closing: make(chan struct{}), invalidating: newIOLock(),
-		catalog: newCatalog(), fills: map[pageKey]*fill{},
+		mu: newLanedLock(), catalog: newCatalog(), fills: map[pageKey]*fill{},
 	}
 	c.tick.Store(1)
 	for _, d := range options.Disks {

@@ -1,6 +1,7 @@
 package localcache
 
 import (
+	"maps"
 	"strings"
 	"sync/atomic"
 
@@ -71,6 +72,7 @@ type folder struct {
 type catalog struct {
 	files   map[string]*entry
 	folders map[string]*folder
+	latest  *folder // where the last file went, as the next often does; nil once it is removed
 }
 
 func newCatalog() catalog {
@@ -88,12 +90,24 @@ func (c *catalog) find(file File) *entry {
 // add takes an entry that has no pages, for a path that has no entry.
 func (c *catalog) add(e *entry) {
 	c.files[e.Path] = e
-	e.folder = c.folderAbove(e.Path)
+	if c.latest == nil || c.latest.path != folderPath(e.Path) {
+		c.latest = c.folderAbove(e.Path)
+	}
+	e.folder = c.latest
 	e.folder.files.Push(e)
 }
 
+// reserve makes room for that many files, and so spares the map its growth.
+func (c *catalog) reserve(files int) {
+	larger := make(map[string]*entry, files)
+	maps.Copy(larger, c.files)
+	c.files = larger
+}
+
+func folderPath(name string) string { return name[:strings.LastIndexByte(name, '/')+1] }
+
 func (c *catalog) folderAbove(name string) *folder {
-	path := name[:strings.LastIndexByte(name, '/')+1]
+	path := folderPath(name)
 	f := c.folders[path]
 	if f == nil {
 		f = &folder{path: path, parent: c.folderAbove(path[:len(path)-1])}
@@ -112,6 +126,7 @@ func (c *catalog) remove(e *entry) {
 	for ; f.parent != nil && f.files.Front() == nil && f.folders.Front() == nil; f = f.parent {
 		f.parent.folders.Remove(f)
 		delete(c.folders, f.path)
+		c.latest = nil
 	}
 }
 

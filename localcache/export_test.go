@@ -57,6 +57,9 @@ func (c *Cache) CheckInvariants() error {
 		for _, p := range e.laterPages {
 			visit(p)
 		}
+		if e.folder != c.catalog.folders[folderPath(e.Path)] {
+			errs = append(errs, fmt.Errorf("%s is in the wrong folder", e.Path))
+		}
 		expect("bytes of "+e.Path, e.bytes, fileBytes)
 		if e.revoked || e.pins < 0 || e.bytes == 0 && e.pins == 0 && !e.hasFooter {
 			errs = append(errs, fmt.Errorf("%s should have left the catalog", e.Path))

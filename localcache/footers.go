@@ -103,7 +103,7 @@ func (c *Cache) keepFooter(r *reading) {
 		return
 	}
 	t.cells = make([]byte, t.span.SealedSize())
-	again := reading{ctx: r.ctx, file: r.file, offset: start, dst: t.cells[:length], sighting: r.sighting, silent: true}
+	again := reading{ctx: r.ctx, lane: r.lane, file: r.file, offset: start, dst: t.cells[:length], sighting: r.sighting, silent: true}
 	for !again.complete() {
 		if !c.copyPage(&again, c.locateNext(&again)) {
 			c.footerLeft(t)

@@ -112,8 +112,8 @@ func (b *indexBlock) add(p *page) bool {
 // roomFor is the room needed by a page that is not in the block.
 func (b *indexBlock) roomFor(p *page) int {
 	room := p.record().MaxEncodedSize()
-	for _, other := range slices.Backward(b.pages) {
-		if other.entry == p.entry {
+	for i := len(b.pages) - 1; i >= 0 && p.entry.bytes > 0; i-- {
+		if b.pages[i].entry == p.entry {
 			return room
 		}
 	}

@@ -29,7 +29,7 @@ func (c *Cache) ReadAt(ctx context.Context, file File, source io.ReaderAt, p []b
 	if offset >= file.Size {
 		return 0, io.EOF
 	}
-	r := reading{ctx: ctx, file: file, offset: offset, dst: p[:min(int64(len(p)), file.Size-offset)]}
+	r := reading{ctx: ctx, lane: c.mu.lane(), file: file, offset: offset, dst: p[:min(int64(len(p)), file.Size-offset)]}
 	err := c.readHeld(&r)
 	c.countHits(&r)
 	if err == nil && (!r.complete() || r.partlyHeld && source != nil) {
@@ -51,7 +51,7 @@ func (c *Cache) ReadCached(ctx context.Context, file File, p []byte, offset int6
 	if checkCall(ctx, file, offset, 0) != nil || int64(len(p)) > file.Size-offset {
 		return false
 	}
-	r := reading{ctx: ctx, file: file, offset: offset, dst: p, silent: true}
+	r := reading{ctx: ctx, lane: c.mu.lane(), file: file, offset: offset, dst: p, silent: true}
 	if c.readHeld(&r) != nil || !r.complete() {
 		return false
 	}
@@ -99,6 +99,7 @@ func (c *Cache) pageRange(file File, offset, length int64) (first, last int64) {
 // reading is the state of one read. It stays on the stack.
 type reading struct {
 	ctx    context.Context
+	lane   *lane
 	file   File
 	offset int64
 	dst    []byte // lies inside the file
@@ -128,7 +129,7 @@ func (r *reading) next(pageSize int64) (number int64, position int, dst []byte) 
 
 func (c *Cache) countHits(r *reading) {
 	if r.hits > 0 {
-		c.counts.hits.Add(r.hits)
+		c.mu.countHits(r.lane, r.hits)
 	}
 	if r.fromFooter {
 		c.counts.footerHits.Add(r.hits)
@@ -158,26 +159,26 @@ func locate(e *entry, number int64) located {
 // readHeld reads up to the first page that is not held. This is the hit path: it allocates nothing.
 func (c *Cache) readHeld(r *reading) error {
 	number, _, _ := r.next(c.options.PageSize)
-	c.mu.RLock()
+	r.lane.RLock()
 	if c.closed {
-		c.mu.RUnlock()
+		r.lane.RUnlock()
 		return ErrClosed
 	}
 	e := c.catalog.find(r.file)
 	if e == nil || r.complete() {
-		c.mu.RUnlock()
+		r.lane.RUnlock()
 		return nil
 	}
 	r.sighting, r.partlyHeld, r.hadFooter = sighting{e, c.invalidations}, e.bytes < e.Size, e.hasFooter
 	if e.hasFooter && r.offset >= e.footerStart {
-		c.mu.RUnlock()
+		r.lane.RUnlock()
 		if c.readFooter(r) {
 			return nil
 		}
-		c.mu.RLock()
+		r.lane.RLock()
 	}
 	at := locate(e, number)
-	c.mu.RUnlock()
+	r.lane.RUnlock()
 	for c.copyPage(r, at) && !r.complete() {
 		at = c.locateNext(r)
 	}
@@ -186,8 +187,8 @@ func (c *Cache) readHeld(r *reading) error {
 
 func (c *Cache) locateNext(r *reading) located {
 	number, _, _ := r.next(c.options.PageSize)
-	c.mu.RLock()
-	defer c.mu.RUnlock()
+	r.lane.RLock()
+	defer r.lane.RUnlock()
 	return locate(r.entry, number)
 }
 
@@ -206,7 +207,7 @@ func (c *Cache) copyPage(r *reading, at located) bool {
 			err = format.ErrDamaged
 		}
 		at.pending.fill.release()
-	case c.resident(at, span) && at.store.volume.ReadMapped(dst, p.extents(), span, position):
+	case c.resident(r.lane, at, span) && at.store.volume.ReadMapped(r.lane.number, dst, p.extents(), span, position):
 	default:
 		err = at.store.volume.Read(r.ctx, dst, p.extents(), span, position)
 	}
@@ -252,11 +253,11 @@ func (c *Cache) touchRange(r *reading) {
 
 // resident reports whether a page can be read through the mapping. Asking the kernel costs as
 // much as a small read, so the answer is kept for a moment.
-func (c *Cache) resident(at located, span format.Span) bool {
+func (c *Cache) resident(l *lane, at located, span format.Span) bool {
 	now, known := c.tick.Load(), at.page.residency.Load()
 	if known == 0 || now-known>>1 >= residencyTicks {
 		known = now << 1
-		if at.store.volume.Resident(at.page.extents(), span) {
+		if at.store.volume.Resident(l.number, at.page.extents(), span) {
 			known |= 1
 		}
 		at.page.residency.Store(known)

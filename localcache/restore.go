@@ -10,7 +10,8 @@ import (
 	"github.com/thermocline/thermocline/localcache/internal/vfs"
 )
 
-const blocksPerRead = 256
+// maxReserved bounds the memory that a wrong guess at the number of files can waste.
+const maxReserved = 1 << 22
 
 var errMissedInvalidation = errors.New("it may have missed an invalidation")
 
@@ -77,13 +78,8 @@ type restore struct {
 	began         time.Time
 	blocks        int
 	damaged       int
-	homeless      []homelessPage
-}
-
-// homelessPage had its record in a block that a smaller capacity has no room for.
-type homelessPage struct {
-	file format.FileRecord
-	page format.PageRecord
+	files         int     // that it has added to the catalog
+	homeless      []*page // their records lay in blocks that a smaller capacity has no room for
 }
 
 // prepare empties a disk whose pages cannot be used, and finds the size of its index.
@@ -102,23 +98,36 @@ func (r *restore) prepare(trusted bool, empty format.Header) (err error) {
 	return err
 }
 
+// run enters one batch of blocks while the next is read and decoded.
 func (r *restore) run(progress func(bytes int)) error {
-	raw := make([]byte, min(r.blocks, blocksPerRead)*format.IndexBlockSize)
-	for first := 0; first < r.blocks; first += blocksPerRead {
-		raw = raw[:min(r.blocks-first, blocksPerRead)*format.IndexBlockSize]
-		if err := r.store.volume.ReadIndex(raw, first); err != nil {
+	for batch, err := range readIndex(r.store, r.blocks) {
+		if err != nil {
 			r.store.disk.unreadable++
 			return err
 		}
-		for i := range len(raw) / format.IndexBlockSize {
-			if err := r.enterBlock(raw[i*format.IndexBlockSize:][:format.IndexBlockSize], first+i); err != nil {
+		for _, decoded := range batch {
+			if err := r.enterBlock(decoded); err != nil {
 				return err
 			}
 		}
-		progress(len(raw))
+		if batch[0].number == 0 {
+			r.reserveFiles(len(batch))
+		}
+		progress(len(batch) * format.IndexBlockSize)
 	}
 	r.store.disk.unreadable = 0
 	return r.store.volume.Trim(r.store.volume.Layout)
+}
+
+// reserveFiles takes the first blocks as a sample of the index. It leaves a catalog that other
+// disks have filled alone, since copying that would keep readers waiting.
+func (r *restore) reserveFiles(sampled int) {
+	c := r.cache
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if r.blocks > sampled && len(c.catalog.files) <= 2*r.files {
+		c.catalog.reserve(min(r.files*r.blocks/sampled, maxReserved))
+	}
 }
 
 // interrupted needs Cache.mu.
@@ -134,55 +143,53 @@ func (r *restore) interrupted() error {
 
 // enterBlock schedules a rewrite if it leaves anything out: a record that the cache does not
 // know of would escape invalidation, and might be readable next time.
-func (r *restore) enterBlock(raw []byte, number int) error {
+func (r *restore) enterBlock(decoded decodedBlock) error {
 	c, index := r.cache, &r.store.index
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if err := r.interrupted(); err != nil {
 		return err
 	}
-	var b *indexBlock
-	if number < index.limit {
-		b = index.grow()
+	if decoded.number >= index.limit {
+		r.homeless = append(r.homeless, decoded.pages...)
+		return nil
 	}
-	err := format.DecodeIndexBlock(raw, r.store.header, number, func(file format.FileRecord, page format.PageRecord) {
-		if b == nil {
-			page.Extents = slices.Clone(page.Extents)
-			r.homeless = append(r.homeless, homelessPage{file, page})
-		} else if r.enterPage(file, page, b.add) == nil {
+	b := index.grow()
+	b.pages = make([]*page, 0, len(decoded.pages))
+	for _, p := range decoded.pages {
+		if !r.enterPage(p, b.add) {
 			index.touch(b, true)
 		}
-	})
-	if err != nil && b != nil {
+	}
+	if decoded.damaged {
 		r.damaged++
 		index.touch(b, true)
 	}
 	return nil
 }
 
-// enterPage returns nil for a page that has expired, lies past the capacity, or clashes with
-// what is known already. Clashes come from a crash in mid-flush; either side is safe to keep.
-func (r *restore) enterPage(file format.FileRecord, record format.PageRecord, index func(*page) bool) *page {
+// enterPage refuses a page that has expired, lies past the capacity, or clashes with what is
+// known already. Clashes come from a crash in mid-flush; either side is safe to keep.
+func (r *restore) enterPage(p *page, index func(*page) bool) bool {
 	c, s := r.cache, r.store
-	e := c.catalog.files[file.Path]
-	if e != nil && (e.FileRecord != file || e.page(record.Number) != nil) ||
-		expired(record.Expires) || !s.claims.Claim(record.Extents) {
-		return nil
+	e := c.catalog.files[p.entry.Path]
+	if e != nil && (e.FileRecord != p.entry.FileRecord || e.page(p.number) != nil) ||
+		expired(p.expires) || !s.claims.Claim(p.extents()) {
+		return false
+	}
+	if e != nil {
+		p.entry = e
+	}
+	if !index(p) {
+		s.claims.Release(p.extents())
+		return false
 	}
 	if e == nil {
-		e = newEntry(file)
+		c.catalog.add(p.entry)
+		r.files++
 	}
-	p := &page{entry: e, number: record.Number, expires: record.Expires, reuseOnDisk: record.Reused}
-	p.setExtents(record.Extents)
-	if !index(p) {
-		s.claims.Release(record.Extents)
-		return nil
-	}
-	if e.folder == nil {
-		c.catalog.add(e)
-	}
-	c.adopt(p, record.Reused)
-	return p
+	c.adopt(p, p.reuseOnDisk)
+	return true
 }
 
 // attach puts the store to use.
@@ -193,8 +200,8 @@ func (r *restore) attach() error {
 		c.mu.Unlock()
 		return err
 	}
-	for _, h := range r.homeless {
-		if p := r.enterPage(h.file, h.page, s.index.add); p != nil {
+	for _, p := range r.homeless {
+		if r.enterPage(p, s.index.add) {
 			s.index.touch(p.block, false)
 		}
 	}

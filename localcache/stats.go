@@ -42,7 +42,7 @@ type DiskStatus struct {
 // Stats returns the cache's counts.
 func (c *Cache) Stats() Stats {
 	stats := Stats{
-		Hits: c.counts.hits.Load(), Misses: c.counts.misses.Load(), FooterHits: c.counts.footerHits.Load(),
+		Hits: c.mu.hits(), Misses: c.counts.misses.Load(), FooterHits: c.counts.footerHits.Load(),
 		Corruptions: c.counts.corruptions.Load(), Evictions: c.counts.evictions.Load(), Skipped: c.counts.skipped.Load(),
 	}
 	for _, d := range c.disks {

@@ -82,7 +82,7 @@ func (p *Policy[T, P]) Add(item *T, weight int, reused bool) {
 		p.forget(g)
 		reused = true
 	}
-	if p.firstReuse.Swap(false) {
+	if p.firstReuse.Load() && p.firstReuse.Swap(false) { // a swap alone would be a fence in every Add
 		p.unrewardedWeight, p.unrewardedItems = 0, 0
 	} else if !reused {
 		p.unrewardedWeight += int64(weight)

@@ -177,6 +177,8 @@ func (d *folder) Open(name string) (vfs.File, error) {
 
 func (d *folder) Sync() error { return d.fs.fault(Op{Kind: Sync, Folder: d.path}).Err }
 
+func (d *folder) Tidy() error { return nil }
+
 func (d *folder) Check() error {
 	if err := d.fs.fault(Op{Kind: Stat, Folder: d.path}).Err; err != nil {
 		return err

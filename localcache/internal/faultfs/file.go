@@ -116,6 +116,8 @@ func (f *file) Truncate(size int64) error {
 
 func (f *file) Sync() error { return f.do(Sync, func(Fault) { f.writeBack(0) }) }
 
+func (f *file) Prefetch(_, _ int64) {}
+
 // Map declines, so that every read passes through ReadAt and its faults.
 func (f *file) Map(int64) []byte { return nil }
 

@@ -14,6 +14,8 @@ const (
 	sumSize   = 8
 	// CellSize is a block with its checksum in front, so that one disk read fetches both.
 	CellSize = sumSize + BlockSize
+	// The processor's own prefetching starts afresh every 4 KiB, so reads ask for cells in advance.
+	cellsAhead = 2
 )
 
 // Extent is a run of neighbouring cells on one disk.
@@ -69,7 +71,12 @@ func (s Span) Seal(cells, plain []byte) {
 // Each block is copied first and the copy is checked: cells may be a mapping that changes
 // under us, and the bytes that were checked must be the bytes handed out.
 func (s Span) Unseal(dst, cells []byte, position int) bool {
+	cells = cells[:Cells(position%BlockSize+len(dst))*CellSize]
+	prefetch(cells[:min(len(cells), cellsAhead*CellSize)])
 	for len(dst) > 0 {
+		if len(cells) > cellsAhead*CellSize {
+			prefetch(cells[cellsAhead*CellSize:][:CellSize])
+		}
 		skip := position % BlockSize
 		start := position - skip
 		block := cells[sumSize:][:min(BlockSize, s.Length-start)]

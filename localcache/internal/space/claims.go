@@ -10,11 +10,27 @@ import (
 // Claims collects the cells in use while an index is restored, in any order.
 type Claims struct {
 	total uint32
-	used  []uint64 // a bit for each cell, up to the highest claimed
+	used  []*[chunkWords]uint64 // a bit for each cell; a chunk is nil until it is needed
 }
 
+// The bitmap of a large disk has hundreds of megabytes, so it is never copied to grow.
+const (
+	chunkWords = 512
+	chunkCells = chunkWords * 64
+)
+
 // NewClaims starts with all of a disk's cells free.
-func NewClaims(total int) *Claims { return &Claims{total: uint32(total)} }
+func NewClaims(total int) *Claims {
+	return &Claims{total: uint32(total), used: make([]*[chunkWords]uint64, total/chunkCells+1)}
+}
+
+func (c *Claims) word(number int) *uint64 {
+	chunk := &c.used[number/chunkWords]
+	if *chunk == nil {
+		*chunk = new([chunkWords]uint64)
+	}
+	return &(*chunk)[number%chunkWords]
+}
 
 // Claim takes all of the extents, or none if one is taken already or lies past the disk's end.
 func (c *Claims) Claim(extents []format.Extent) bool {
@@ -23,11 +39,8 @@ func (c *Claims) Claim(extents []format.Extent) bool {
 			c.Release(extents[:i])
 			return false
 		}
-		if missing := int(e.End()/64) + 1 - len(c.used); missing > 0 {
-			c.used = append(c.used, make([]uint64, missing)...)
-		}
 		for word, mask := range masks(e) {
-			c.used[word] |= mask
+			*c.word(word) |= mask
 		}
 	}
 	return true
@@ -38,7 +51,7 @@ func (c *Claims) isFree(e format.Extent) bool {
 		return false
 	}
 	for word, mask := range masks(e) {
-		if word < len(c.used) && c.used[word]&mask != 0 {
+		if *c.word(word)&mask != 0 {
 			return false
 		}
 	}
@@ -49,7 +62,7 @@ func (c *Claims) isFree(e format.Extent) bool {
 func (c *Claims) Release(extents []format.Extent) {
 	for _, e := range extents {
 		for word, mask := range masks(e) {
-			c.used[word] &^= mask
+			*c.word(word) &^= mask
 		}
 	}
 }
@@ -63,13 +76,18 @@ func (c *Claims) Allocator() *Allocator {
 			a.link(&hole{Extent: format.Extent{Start: holeStart, Count: end - holeStart}})
 		}
 	}
-	for i, word := range c.used {
-		for word != 0 {
-			first := bits.TrailingZeros64(word)
-			end := first + bits.TrailingZeros64(^(word >> first))
-			endHole(uint32(i*64 + first))
-			holeStart = uint32(i*64 + end)
-			word = word >> end << end
+	for number, chunk := range c.used {
+		if chunk == nil {
+			continue
+		}
+		for i, word := range chunk {
+			for base := number*chunkCells + i*64; word != 0; {
+				first := bits.TrailingZeros64(word)
+				end := first + bits.TrailingZeros64(^(word >> first))
+				endHole(uint32(base + first))
+				holeStart = uint32(base + end)
+				word = word >> end << end
+			}
 		}
 	}
 	endHole(c.total)

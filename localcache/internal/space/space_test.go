@@ -73,6 +73,15 @@ func TestAClaimIsAllOrNothing(t *testing.T) {
 	assert.Equal(t, 100, claims.Allocator().Free())
 }
 
+func TestClaimsFarApartLeaveTheRestFree(t *testing.T) {
+	const total, across = 1 << 20, 1<<16 - 100
+	claims := space.NewClaims(total)
+	require.True(t, claims.Claim([]format.Extent{{Start: across, Count: 200}, {Start: total - 1, Count: 1}}))
+	assert.False(t, claims.Claim([]format.Extent{{Start: across + 199, Count: 1}}))
+	assert.ElementsMatch(t, []format.Extent{{Start: 0, Count: across}, {Start: across + 200, Count: total - across - 201}},
+		claims.Allocator().Allocate(total-201))
+}
+
 func TestAFullDiskDoesNotCrumble(t *testing.T) {
 	const total, pageCells = 200_000, 256
 	random, allocator := rand.New(rand.NewPCG(1, 0)), space.NewClaims(total).Allocator()

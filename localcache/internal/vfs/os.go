@@ -81,7 +81,8 @@ func (d *osFolder) Close() error {
 
 type osFile struct {
 	*os.File
-	view []byte
+	view   []byte
+	tables pageTables
 }
 
 func (f *osFile) Size() (int64, error) {

@@ -2,6 +2,7 @@ package vfs
 
 import (
 	"os"
+	"sync/atomic"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -20,9 +21,13 @@ func (f *osFile) Sync() error {
 	return nil
 }
 
+func (f *osFile) Prefetch(offset, length int64) {
+	_ = unix.Fadvise(int(f.Fd()), offset, length, unix.FADV_WILLNEED)
+}
+
 func (f *osFile) Map(length int64) []byte {
 	if view, err := unix.Mmap(int(f.Fd()), 0, int(length), unix.PROT_READ, unix.MAP_SHARED); err == nil {
-		f.view = view
+		f.view, f.tables.used = view, make([]atomic.Uint64, length/tableSpan/64+1)
 	}
 	return f.view
 }
@@ -32,9 +37,12 @@ func (f *osFile) Resident(offset, length int64) bool {
 	if end > int64(len(f.view)) {
 		return false
 	}
+	start := offset
 	var states [520]byte
-	for offset -= offset % osPageSize; offset < end; {
-		n := min(end-offset, int64(len(states))*osPageSize)
+	// The kernel looks at each page that it is asked about, and the first few settle a cold range.
+	for pages := int64(4); offset < end; pages = int64(len(states)) {
+		offset -= offset % osPageSize
+		n := min(end-offset, pages*osPageSize)
 		_, _, errno := unix.Syscall(unix.SYS_MINCORE,
 			uintptr(unsafe.Pointer(&f.view[offset])), uintptr(n), uintptr(unsafe.Pointer(&states[0])))
 		if errno != 0 {
@@ -47,5 +55,6 @@ func (f *osFile) Resident(offset, length int64) bool {
 		}
 		offset += n
 	}
+	f.tables.note(start, end)
 	return true
 }

@@ -23,6 +23,8 @@ type Folder interface {
 	Sync() error
 	// Check fails if a file that was opened is no longer found under its name.
 	Check() error
+	// Tidy frees what the views have cost the kernel, if that has grown large. They stay valid.
+	Tidy() error
 	// Close closes every file, ends their mappings and releases the lock.
 	Close() error
 }
@@ -35,6 +37,8 @@ type File interface {
 	Truncate(size int64) error
 	// Sync makes the writes durable. Where it can, it has later reads come from the device.
 	Sync() error
+	// Prefetch starts to bring a range into memory, and does not wait for it. It is only advice.
+	Prefetch(offset, length int64)
 	// Map returns a read-only view that may reach past the end, or nil if there can be none.
 	// It is called at most once.
 	Map(length int64) []byte

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"runtime"
 	"runtime/debug"
 	"sync"
 
@@ -12,18 +13,16 @@ import (
 )
 
 // views are the mappings of the data files. A reader holds one gate, so that they are not
-// unmapped under it; there are many so that readers seldom share a cache line.
+// unmapped under it; its lane says which, so that processors do not share a cache line.
 type views struct {
 	of    [dataFiles][]byte
-	gates [32]struct {
+	gates [8]struct {
 		sync.RWMutex
 		_ [104]byte
 	}
 }
 
-func (s *views) gate(extents []format.Extent) *sync.RWMutex {
-	return &s.gates[extents[0].Start*0x9e3779b1>>27].RWMutex
-}
+func (s *views) gate(lane int) *sync.RWMutex { return &s.gates[lane%len(s.gates)].RWMutex }
 
 // drain waits for the readers that began before the volume failed.
 func (s *views) drain() {
@@ -50,8 +49,8 @@ func (v *Volume) WritePage(extents []format.Extent, cells []byte) error {
 }
 
 // Resident reports whether the whole page is in the operating system's memory.
-func (v *Volume) Resident(extents []format.Extent, span format.Span) bool {
-	gate := v.views.gate(extents)
+func (v *Volume) Resident(lane int, extents []format.Extent, span format.Span) bool {
+	gate := v.views.gate(lane)
 	gate.RLock()
 	defer gate.RUnlock()
 	if v.Err() != nil {
@@ -74,8 +73,8 @@ func cellRange(position, length int) (first, count int) {
 // ReadMapped fills dst from a page without a system call, and reports whether that worked.
 // It is for resident pages only: the Go runtime cannot work around a thread that waits in a
 // page fault, and nothing can time it out.
-func (v *Volume) ReadMapped(dst []byte, extents []format.Extent, span format.Span, position int) (intact bool) {
-	gate := v.views.gate(extents)
+func (v *Volume) ReadMapped(lane int, dst []byte, extents []format.Extent, span format.Span, position int) (intact bool) {
+	gate := v.views.gate(lane)
 	gate.RLock()
 	panicked := debug.SetPanicOnFault(true)
 	defer func() {
@@ -123,6 +122,12 @@ func (v *Volume) newPageRead() *pageRead {
 }
 
 func (r *pageRead) run() {
+	// The runtime is slow to replace a thread that blocks, so plain reads would keep only a few
+	// requests at the disk. Instead each asks for its cells, and lets the others ask before it waits.
+	for p := range pieces(r.extents, r.first, r.count) {
+		r.volume.data[p.file].Prefetch(p.offset, int64(p.size))
+	}
+	runtime.Gosched()
 	var err error
 	rest := r.cells.Bytes
 	for p := range pieces(r.extents, r.first, r.count) {

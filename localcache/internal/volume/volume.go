@@ -225,8 +225,9 @@ func (v *Volume) eachBlock(blocks []Block, operation func(raw []byte, offset int
 }
 
 // Check fails the volume if its files have vanished, which open descriptors would not show.
+// It also keeps the cost of the mappings bounded.
 func (v *Volume) Check() {
-	if err := v.do(v.folder.Check); err != nil {
+	if err := v.do(func() error { return errors.Join(v.folder.Check(), v.folder.Tidy()) }); err != nil {
 		v.Fail(err)
 	}
 }
