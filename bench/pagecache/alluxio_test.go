@@ -74,8 +74,9 @@ func (a *alluxio) ask(words ...any) (answer float64) {
 }
 
 // fill opens a cache of the lake's files in dir, and returns the seconds that storing them took.
-func (a *alluxio) fill(dir string, l lake) float64 {
+// With asRead the peer makes the copies of a miss, and without it is given its pages ready.
+func (a *alluxio) fill(dir string, l lake, asRead bool) float64 {
 	a.ask("files", len(l), l[0].Size)
 	a.ask("open", dir)
-	return a.ask("fill")
+	return a.ask("fill", asRead)
 }

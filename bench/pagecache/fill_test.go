@@ -11,7 +11,7 @@ import (
 )
 
 // BenchmarkFill stores 2 GiB in an empty cache on a RAM disk. Ours reads each page from a source
-// and, with ReadAt, hands it to the caller too. The peer is given its pages ready.
+// and, with ReadAt, hands it to the caller too. The target is against the peer's put alone.
 func BenchmarkFill(b *testing.B) {
 	dir := filepath.Join(scratch(b, ramDisk, 2*lakeSize), "cache")
 	peer, files := startAlluxio(b), newLake(lakeSize/fileSize, fileSize)
@@ -25,12 +25,14 @@ func BenchmarkFill(b *testing.B) {
 	rates := alternate(*rounds,
 		rateOf(func() float64 { return files.fill(b, dir, byReading) }),
 		rateOf(func() float64 { return files.fill(b, dir, byLoading) }),
-		rateOf(func() float64 { defer peer.ask("close"); return peer.fill(dir, files) }),
+		rateOf(func() float64 { defer peer.ask("close"); return peer.fill(dir, files, false) }),
+		rateOf(func() float64 { defer peer.ask("close"); return peer.fill(dir, files, true) }),
 		rateOf(func() float64 { return fillBare(b, dir) }))
 
-	report := newTable(b, "fill, MiB a second\tours\tAlluxio\tbare write\tours/Alluxio")
+	report := newTable(b, "fill, MiB a second\tours\tAlluxio put\tput with copies\tbare write\tours/put\tours/put with copies")
 	for i, name := range []string{"ReadAt", "Load"} {
-		report.row("%s\t%.0f\t%.0f\t%.0f\t%s", name, rates[i], rates[2], rates[3], against(rates[i]/rates[2], 1))
+		report.row("%s\t%.0f\t%.0f\t%.0f\t%.0f\t%s\t%.2f", name, rates[i], rates[2], rates[3], rates[4],
+			against(rates[i]/rates[2], 1), rates[i]/rates[3])
 		report.metric(rates[i], name, "MiB/s")
 		report.metric(rates[i]/rates[2], name, "x-alluxio")
 	}

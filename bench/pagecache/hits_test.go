@@ -40,7 +40,7 @@ func (k hitKind) offset(random *rand.Rand) (int64, bool) {
 func BenchmarkHits(b *testing.B) {
 	dir := scratch(b, ramDisk, 4*lakeSize)
 	peer, files := startAlluxio(b), newLake(lakeSize/fileSize, fileSize)
-	peer.fill(filepath.Join(dir, "alluxio"), files)
+	peer.fill(filepath.Join(dir, "alluxio"), files, false)
 	files.fill(b, filepath.Join(dir, "ours"), byLoading)
 	fillBare(b, dir)
 	cache, plain := openCache(b, filepath.Join(dir, "ours"), capacity), openBare(b, dir)

@@ -11,6 +11,7 @@ import (
 	"os"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
@@ -54,7 +55,7 @@ func newLake(files int, size int64) lake {
 	l := make(lake, files)
 	for i := range l {
 		path := fmt.Sprintf("s3://lake/sales.db/orders/day=%05d/part-%08d.parquet", i/100, i)
-		l[i] = localcache.File{Path: path, Size: size, Version: "2026-12-01T10:00:00Z"}
+		l[i] = localcache.File{Path: path, Size: size, Version: time.Unix(1_790_000_000+int64(i), 0).UTC().Format(time.RFC3339)}
 	}
 	return l
 }

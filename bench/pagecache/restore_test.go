@@ -38,7 +38,7 @@ func BenchmarkRestore(b *testing.B) {
 	// The peer's metrics keep the first cache that it opens alive, so that one is left empty.
 	peer.ask("open", peerDir)
 	peer.ask("close")
-	peer.fill(peerDir, files)
+	peer.fill(peerDir, files, false)
 	peer.ask("close")
 
 	var ourHeap, peerHeap float64

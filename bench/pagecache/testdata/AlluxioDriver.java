@@ -32,7 +32,7 @@ public class AlluxioDriver {
       System.out.println(switch (words[0]) {
         case "files" -> nameFiles(Integer.parseInt(words[1]), Integer.parseInt(words[2]));
         case "open" -> open(words[1]);
-        case "fill" -> fill();
+        case "fill" -> fill(Boolean.parseBoolean(words[1]));
         case "hits" -> hits(Integer.parseInt(words[1]), Boolean.parseBoolean(words[2]), Long.parseLong(words[3]));
         case "held" -> held();
         case "heap" -> heap();
@@ -66,19 +66,29 @@ public class AlluxioDriver {
     return seconds;
   }
 
-  /** Returns the seconds until every page is in its file. */
-  static double fill() throws Exception {
-    byte[] page = new byte[Math.min(PAGE, fileSize)];
-    ThreadLocalRandom.current().nextBytes(page);
+  /**
+   * Returns the seconds until every page is in its file. With asRead, each is also copied from the
+   * origin and to a caller, as on a miss.
+   */
+  static double fill(boolean asRead) throws Exception {
+    int size = Math.min(PAGE, fileSize);
+    byte[] origin = new byte[size];
+    ThreadLocalRandom.current().nextBytes(origin);
     var next = new AtomicInteger();
     long began = System.nanoTime();
     onThreads(() -> {
+      byte[] page = origin.clone();
+      byte[] caller = new byte[size];
       for (int file; (file = next.getAndIncrement()) < fileIds.length; ) {
-        for (int number = 0; number < fileSize / page.length; number++) {
+        for (int number = 0; number < fileSize / size; number++) {
+          if (asRead) {
+            System.arraycopy(origin, 0, page, 0, size);
+            System.arraycopy(page, 0, caller, 0, size);
+          }
           check(cache.put(new PageId(fileIds[file], number), page), "a page was refused");
         }
       }
-      return 0L;
+      return (long) caller[0];
     });
     return secondsSince(began);
   }
