@@ -79,7 +79,7 @@ func (r *route) next(buffer []byte) (n int, err error) {
 			err = r.open()
 		}
 		if err == nil {
-			n, err = r.current.next(buffer[:min(int64(len(buffer)), r.unread)])
+			n, err = r.current.next(buffer[:min(int64(len(buffer)), r.unread, nextPage(r.rest.Offset)-r.rest.Offset)])
 		}
 		if err == nil {
 			r.rest, r.unread = r.rest.skip(int64(n)), r.unread-int64(n)
@@ -109,10 +109,16 @@ func (r *route) open() (err error) {
 		source.ReadCloser, source.result, err = owners[r.tried-1].Read(r.ctx, part)
 	}
 	if err == nil {
-		r.current = source
+		r.current = wholePieces{source}
 	}
 	return err
 }
+
+// wholePieces gives all of a piece or none. So an owner that dies within the first leaves nothing
+// sent, and the reply can still start over with a newer version.
+type wholePieces struct{ relayed }
+
+func (w wholePieces) next(buffer []byte) (int, error) { return io.ReadFull(w, buffer) }
 
 func (r *route) probe() (Result, error) {
 	result, err := r.current.probe()
