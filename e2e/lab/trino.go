@@ -41,9 +41,10 @@ type page struct {
 	Error   *struct{ ErrorName, Message string }
 }
 
-// Execute is Query for a caller that wants the error. Server is Trino's URL.
+// Execute is Query for a caller that wants the error. Server is the URL
+// of a Trino, or of a Presto, which gets no session and needs names in full.
 func Execute(ctx context.Context, server, sql string, session ...string) ([][]any, error) {
-	header := http.Header{"X-Trino-User": {"lab"}, "X-Trino-Catalog": {"hive"}, "X-Trino-Schema": {"lab"}}
+	header := http.Header{"X-Trino-User": {"lab"}, "X-Trino-Catalog": {"hive"}, "X-Trino-Schema": {"lab"}, "X-Presto-User": {"lab"}}
 	for _, property := range session {
 		name, value, _ := strings.Cut(property, "=")
 		header.Add("X-Trino-Session", name+"="+url.QueryEscape(value))
