@@ -53,7 +53,7 @@ type Cache struct {
 // Damage costs pages and never fails Open. A disk that does not work starts out of use and is
 // probed, unless none works. Open refuses a folder that another cache is using or that a newer
 // format has written.
-func Open(options Options) (*Cache, error) { return open(options, vfs.OS{}) }
+func Open(options Options) (*Cache, error) { return open(options, vfs.Here()) }
 
 func open(options Options, fs vfs.FS) (*Cache, error) {
 	options, err := options.resolved()

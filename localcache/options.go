@@ -48,6 +48,7 @@ type Options struct {
 // Disk is a folder that the cache may fill.
 type Disk struct {
 	// Path is created if it is missing. Other files in it are left alone.
+	// A relative path is taken from the working directory at Open.
 	Path string
 	// Capacity bounds the blocks that the cache's files take, index and checksums included.
 	// It is at least 64 KiB and one page, and at most 16 TiB.

@@ -10,10 +10,25 @@ import (
 )
 
 // OS is the real file system.
-type OS struct{}
+type OS struct {
+	base string // of relative paths, with its slash
+}
+
+// Here ties relative paths to the present working directory, so that a later change of it does
+// not move the disks.
+func Here() OS {
+	dir, err := os.Getwd()
+	if err != nil {
+		return OS{} // absolute paths still work
+	}
+	return OS{base: dir + "/"}
+}
 
 // Lock implements FS. The lock is on the folder itself, so no lost file can release it.
-func (OS) Lock(path string) (Folder, error) {
+func (o OS) Lock(path string) (Folder, error) {
+	if !filepath.IsAbs(path) {
+		path = o.base + path
+	}
 	if err := os.MkdirAll(path, 0o700); err != nil {
 		return nil, err
 	}
@@ -36,8 +51,8 @@ type osFolder struct {
 }
 
 func (d *osFolder) Open(name string) (File, error) {
-	// A link could lead to a file that is not ours.
-	opened, err := os.OpenFile(filepath.Join(d.dir.Name(), name), os.O_RDWR|os.O_CREATE|unix.O_NOFOLLOW, 0o600)
+	// A link could lead to a file that is not ours. filepath.Join would misread "link/..".
+	opened, err := os.OpenFile(d.dir.Name()+"/"+name, os.O_RDWR|os.O_CREATE|unix.O_NOFOLLOW, 0o600)
 	if err != nil {
 		return nil, err
 	}

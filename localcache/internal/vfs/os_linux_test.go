@@ -2,6 +2,7 @@ package vfs_test
 
 import (
 	"bytes"
+	"os"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -28,4 +29,22 @@ func TestAViewShowsLaterWritesAndOnlyTheyAreResident(t *testing.T) {
 	assert.True(t, file.Resident(5, written-5))
 	assert.False(t, file.Resident(5, mapped-5))
 	assert.False(t, file.Resident(mapped, 1))
+}
+
+func TestAFolderStaysWhereItsPathFirstLed(t *testing.T) {
+	home, elsewhere := t.TempDir(), t.TempDir()
+	require.NoError(t, os.MkdirAll(home+"/deep/er", 0o700))
+	require.NoError(t, os.Symlink("deep/er", home+"/link"))
+	t.Chdir(home)
+	fs := vfs.Here()
+	t.Chdir(elsewhere)
+	for path, want := range map[string]string{"cache": "/cache/data", "link/../cache": "/deep/cache/data"} {
+		folder, err := fs.Lock(path)
+		require.NoError(t, err)
+		_, err = folder.Open("data")
+		require.NoError(t, err)
+		assert.FileExists(t, home+want)
+		assert.NoError(t, folder.Check())
+		require.NoError(t, folder.Close())
+	}
 }
