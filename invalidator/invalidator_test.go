@@ -273,6 +273,15 @@ func TestAnErasedTagIsPutBackWithoutAReload(t *testing.T) {
 	assert.Equal(t, lake.Tags{"bi": expiry}, w.tagsOf("dt=1"))
 }
 
+func TestAnotherDeploymentsLaterExpiryIsLeftAlone(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	_, err := w.catalog.EditTags(t.Context(), orders.Partition("dt=1"), func(tags lake.Tags) { tags["bi"] = lake.Never })
+	require.NoError(t, err)
+	w.expect(w.bi)
+	assert.Equal(t, lake.Tags{"bi": lake.Never}, w.tagsOf("dt=1"))
+}
+
 func TestJobsOutliveARestartAndADeadCacheDelaysNoOther(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)

@@ -4,10 +4,12 @@ import (
 	"context"
 	"net"
 	"testing"
+	"time"
 
 	"github.com/apache/thrift/lib/go/thrift"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/time/rate"
 
 	"github.com/thermocline/thermocline/internal/lake"
 	"github.com/thermocline/thermocline/internal/metastore/wire"
@@ -71,6 +73,18 @@ func TestUnknownFieldsAreSentBackAndAWriteOnlyOnce(t *testing.T) {
 	table := <-written
 	assert.Subset(t, table, vendorFields)
 	assert.Equal(t, append(wire.Struct{{ID: storageLocation, Value: "s3a://lake/t"}}, vendorFields...), wire.Get[wire.Struct](table, tableStorage))
+}
+
+func TestOnlyWritesUseUpTheRate(t *testing.T) {
+	catalog := scripted(t, func(name string, _ wire.Struct) wire.Struct {
+		return map[string]wire.Struct{getTable.name: tableReply(nil), alterTable.name: {}}[name]
+	}).(hive)
+	catalog.writes = rate.NewLimiter(rate.Every(time.Hour), 3)
+	for _, edit := range []func(lake.Tags){tagForBI, func(lake.Tags) {}, tagForBI} {
+		_, err := catalog.EditTags(t.Context(), wholeTable, edit)
+		require.NoError(t, err)
+	}
+	assert.InDelta(t, 1, catalog.writes.Tokens(), 0.5)
 }
 
 func TestTransactionalTablesAreNotWritten(t *testing.T) {

@@ -39,6 +39,7 @@ type candidate struct {
 	// held is zero if there is no tag.
 	held      Held
 	explained bool
+	isGone    bool
 	// bytes is an estimate until described is set.
 	bytes     int64
 	described bool
@@ -176,6 +177,7 @@ func (a *assessment) run(catalog Catalog) {
 
 func (c candidate) gone() candidate {
 	c.standing, c.bytes, c.described, c.reason = unwanted, lake.UnknownBytes, true, fixed("no longer in the catalog")
+	c.isGone = true
 	return c
 }
 

@@ -245,7 +245,7 @@ func (c *clusterState) step(candidate candidate, refusal string, now time.Time) 
 	held, isTagged := candidate.held, !candidate.held.Expires.IsZero()
 	step := Step{
 		Key: Key{c.name, candidate.partition}, Action: Keep, Expires: held.Expires, Pinned: candidate.standing == pinned,
-		Bytes: candidate.bytes, Forecast: candidate.forecast, Score: candidate.score,
+		Gone: candidate.isGone, Bytes: candidate.bytes, Forecast: candidate.forecast, Score: candidate.score,
 	}
 	switch {
 	case refusal != "":

@@ -74,6 +74,8 @@ type Step struct {
 	// Expires is the tag's expiry after the step. A Keep with another one than the tag has renews it.
 	Expires time.Time
 	Pinned  bool
+	// Gone is set on the Untag of a partition that the catalog no longer has.
+	Gone bool
 	// Bytes is what the cache would hold, or lake.UnknownBytes.
 	Bytes  int64
 	Reason string

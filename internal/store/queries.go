@@ -26,15 +26,15 @@ const (
 
 // Record counts each query once, and adds the writes of the new ones to ReportedWrites.
 func (tx *Tx) Record(ctx context.Context, queries []lake.Query) ([]Outcome, error) {
-	keys := make([]any, len(queries))
+	ids := make([]any, len(queries))
 	for i, query := range queries {
-		keys[i] = key(query.Cluster, query.ID)
+		ids[i] = key(query.ID)
 	}
-	counted := map[any]bool{}
-	for chunk := range slices.Chunk(keys, statementRows) {
-		var found string
-		err := tx.each(ctx, `SELECT query_key FROM queries WHERE query_key IN `+placeholders(len(chunk)),
-			chunk, []any{&found}, func() { counted[found] = true })
+	counted := map[any]bool{} // both kinds of key
+	for chunk := range slices.Chunk(ids, statementRows) {
+		var queryKey, idKey string
+		err := tx.each(ctx, `SELECT query_key, id_key FROM queries WHERE id_key IN `+placeholders(len(chunk)),
+			chunk, []any{&queryKey, &idKey}, func() { counted[queryKey], counted[idKey] = true, true })
 		if err != nil {
 			return nil, err
 		}
@@ -49,19 +49,20 @@ func (tx *Tx) Record(ctx context.Context, queries []lake.Query) ([]Outcome, erro
 	var queryRows, scanRows [][]any
 	var writes []lake.Change
 	for i, query := range queries {
-		switch {
-		case counted[keys[i]]:
+		// Two clusters may use one id. But where no cluster was named, it is the same query come another way.
+		switch queryKey := key(query.Cluster, query.ID); {
+		case counted[queryKey], counted[key(lake.DefaultCluster, query.ID)], query.Cluster == lake.DefaultCluster && counted[ids[i]]:
 			outcomes[i] = Duplicate
 		case query.Time.UnixMilli() < prunedBefore:
 			outcomes[i] = TooOld
 		default:
-			counted[keys[i]] = true
-			queryRows = append(queryRows, []any{keys[i], query.Time})
+			counted[queryKey], counted[ids[i]] = true, true
+			queryRows = append(queryRows, []any{queryKey, ids[i], query.Time})
 			scanRows = appendScanRows(scanRows, query)
 			writes = append(writes, query.Writes...)
 		}
 	}
-	if err := tx.insert(ctx, `INSERT INTO queries (query_key, at_ms)`, queryRows); err != nil {
+	if err := tx.insert(ctx, `INSERT INTO queries (query_key, id_key, at_ms)`, queryRows); err != nil {
 		return nil, err
 	}
 	if err := tx.insert(ctx, `INSERT INTO scans`, scanRows); err != nil {

@@ -33,7 +33,8 @@ type runWrite struct {
 func (tx *Tx) RecordRun(ctx context.Context, query lake.Query, ended bool) (Outcome, error) {
 	queryKey := key(query.Cluster, query.ID)
 	// This locks the row, which SELECT cannot do in every dialect.
-	known, err := tx.exec(ctx, `UPDATE queries SET at_ms = at_ms WHERE query_key = ?`, queryKey)
+	const lock = `UPDATE queries SET at_ms = at_ms WHERE query_key = ?`
+	known, err := tx.exec(ctx, lock, queryKey)
 	if err != nil {
 		return 0, err
 	}
@@ -42,7 +43,11 @@ func (tx *Tx) RecordRun(ctx context.Context, query lake.Query, ended bool) (Outc
 		switch outcomes, err := tx.Record(ctx, []lake.Query{{ID: query.ID, Cluster: query.Cluster, Time: at}}); {
 		case err != nil:
 			return 0, err
-		case outcomes[0] == Duplicate: // another transaction has just added the run
+		case outcomes[0] == Duplicate:
+			// Another transaction has just added the run, or else it was counted under another cluster.
+			if known, err := tx.exec(ctx, lock, queryKey); known == 0 {
+				return Duplicate, err
+			}
 			return tx.RecordRun(ctx, query, ended)
 		case outcomes[0] == TooOld:
 			return TooOld, nil

@@ -33,6 +33,8 @@ func conform(t *testing.T, newAddress func(testing.TB) string) {
 		"pruning refuses what it forgot":       testPrune,
 		"a position is fenced":                 testPosition,
 		"a log has no holes":                   testLog,
+		"overrides and hot columns":            testPolicyTables,
+		"a lease has one holder":               testLease,
 		"tags":                                 testTags,
 		"jobs fold and keep their order":       testJobs,
 	} {
@@ -135,6 +137,16 @@ func testCountedOnce(t *testing.T, address string) {
 	elsewhere := query("0", noon, "dt=1")
 	elsewhere.Cluster = "adhoc"
 	assert.Equal(t, []store.Outcome{store.Counted, store.Duplicate}, record(t, db, elsewhere, elsewhere))
+
+	unnamed, first, named := query("1", noon, "dt=1"), query("new", noon, "dt=1"), query("new", noon, "dt=1")
+	unnamed.Cluster, first.Cluster = lake.DefaultCluster, lake.DefaultCluster
+	assert.Equal(t, []store.Outcome{store.Duplicate, store.Counted}, record(t, db, unnamed, first))
+	assert.Equal(t, []store.Outcome{store.Duplicate}, record(t, db, named))
+	storetest.Update(t, db, func(tx *store.Tx) error {
+		outcome, err := tx.RecordRun(t.Context(), named, true)
+		assert.Equal(t, store.Duplicate, outcome)
+		return err
+	})
 }
 
 func testLongScan(t *testing.T, address string) {
@@ -226,7 +238,7 @@ func testLog(t *testing.T, address string) {
 
 func testTags(t *testing.T, address string) {
 	db, ctx := storetest.Open(t, address), t.Context()
-	upper := store.Tag{Partition: orders.Partition("c=US"), Cluster: "bi", Expires: lake.Never, Reason: "why", Location: "s3://lake/US", Preload: true, SinceEvent: 4, HeldUntil: noon, Revision: 1}
+	upper := store.Tag{Partition: orders.Partition("c=US"), Cluster: "bi", Expires: lake.Never, Reason: "why", Location: "s3://lake/US", Preload: true, Pinned: true, Local: true, Priority: 1.5, SinceEvent: 4, HeldUntil: noon, Revision: 1}
 	lower := store.Tag{Partition: orders.Partition("c=us"), Cluster: "bi", State: store.ToLoad, Expires: noon, Revision: 1}
 	other := store.Tag{Partition: lake.NewTable("sales", "shops").Partition(lake.Unpartitioned), Cluster: "adhoc", Expires: noon, Revision: 1}
 	decision := store.Decision{Time: noon, Verb: store.Tagged, Reason: "hot"}
@@ -298,6 +310,16 @@ func testJobs(t *testing.T, address string) {
 	require.NoError(t, err)
 	assert.Empty(t, due)
 	assert.Equal(t, "refused", only(evictions).LastError)
+
+	loaded, evicted, err := db.LastJobs(ctx, "bi", "s3://lake/dt=1")
+	require.NoError(t, err)
+	assert.False(t, loaded.IsZero() || evicted.Before(loaded))
+	storetest.Update(t, db, func(tx *store.Tx) error {
+		return tx.PutJobs(ctx, "node", []store.Job{{Location: "s3://lake/near", Load: true, Priority: 1}, {Location: "s3://lake/far", Load: true, Priority: 3}})
+	})
+	due, err = db.DueJobs(ctx, loads, lake.Never, 1)
+	require.NoError(t, err)
+	assert.EqualValues(t, "s3://lake/far", due[0].Location)
 }
 
 func TestAddresses(t *testing.T) {

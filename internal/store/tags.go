@@ -178,14 +178,18 @@ func (tx *Tx) DeleteTag(ctx context.Context, tag Tag) error {
 // NoteVanished remembers a tag whose partition the catalog no longer has.
 func (tx *Tx) NoteVanished(ctx context.Context, tag Tag) error {
 	return tx.insert(ctx, `REPLACE INTO vanished_tags`,
-		[][]any{{tableKey(tag.Partition.Table), partitionKey(tag.Partition), tag.Cluster, tag.Partition.Name, time.Now()}})
+		[][]any{{
+			tableKey(tag.Partition.Table), partitionKey(tag.Partition), tag.Cluster, tag.Partition.Name,
+			int(tag.State), tag.Expires, tag.Pinned, tag.Local, tag.SinceEvent, time.Now(),
+		}})
 }
 
-// TakeVanished returns and forgets the partitions and clusters of a table's vanished tags.
+// TakeVanished returns and forgets a table's vanished tags.
 func (tx *Tx) TakeVanished(ctx context.Context, table lake.Table) (tags []Tag, err error) {
 	tag := Tag{Partition: lake.Partition{Table: table}}
-	err = tx.each(ctx, `SELECT partition_name, cluster_name FROM vanished_tags WHERE table_key = ?`,
-		[]any{tableKey(table)}, []any{&tag.Partition.Name, &tag.Cluster}, func() { tags = append(tags, tag) })
+	err = tx.each(ctx, `SELECT partition_name, cluster_name, state, expires_ms, pinned, is_local, since_event FROM vanished_tags WHERE table_key = ?`,
+		[]any{tableKey(table)}, []any{&tag.Partition.Name, &tag.Cluster, &tag.State, timeColumn{&tag.Expires}, &tag.Pinned, &tag.Local, &tag.SinceEvent},
+		func() { tags = append(tags, tag) })
 	if err == nil {
 		_, err = tx.exec(ctx, `DELETE FROM vanished_tags WHERE table_key = ?`, tableKey(table))
 	}

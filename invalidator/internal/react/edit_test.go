@@ -10,8 +10,10 @@ import (
 
 	"github.com/thermocline/thermocline/internal/changes"
 	"github.com/thermocline/thermocline/internal/lake"
+	"github.com/thermocline/thermocline/internal/policy"
 	"github.com/thermocline/thermocline/internal/store"
 	"github.com/thermocline/thermocline/internal/store/storetest"
+	"github.com/thermocline/thermocline/internal/tags"
 )
 
 // These are the changes that only a Hive Metastore reports.
@@ -65,4 +67,64 @@ func TestChangesToWholeTables(t *testing.T) {
 
 func batchOf(all ...lake.Change) changes.Batch {
 	return changes.Batch{Events: []lake.Event{{ID: 1, Changes: all}}}
+}
+
+func TestNewPartitionsFollowPinsBansAndModes(t *testing.T) {
+	now := time.Date(2026, 12, 1, 0, 0, 0, 0, time.UTC)
+	table, soon := lake.NewTable("a", "t"), now.Add(time.Hour)
+	sibling, added := store.Tag{Partition: table.Partition("p=1"), Cluster: "bi", Expires: soon}, table.Partition("p=2")
+	pinnedSibling := store.Tag{Partition: sibling.Partition, Cluster: "bi", Expires: lake.Never, Pinned: true}
+	override := func(target lake.Partition, ban bool) []lake.Override {
+		return []lake.Override{{Target: target, Ban: ban, Expires: lake.Never}}
+	}
+	for name, c := range map[string]struct {
+		tags      []store.Tag
+		overrides []lake.Override
+		settings  policy.Settings
+		want      string
+	}{
+		"a tagged sibling":          {tags: []store.Tag{sibling}, want: "2026-12-01T01:00:00Z local=false"},
+		"a pinned table":            {overrides: override(table.Partition(lake.UnknownPartitions), false), want: "never local=false"},
+		"a sibling pinned by name":  {tags: []store.Tag{pinnedSibling}, want: "2026-12-02T00:00:00Z local=false"},
+		"a ban":                     {tags: []store.Tag{sibling}, overrides: override(added, true)},
+		"the rule never":            {tags: []store.Tag{sibling}, settings: policy.Settings{Never: []policy.Pattern{"a.t/p=2"}}},
+		"the rule always, in local": {settings: policy.Settings{Always: []policy.Pattern{"a.*"}, Mode: policy.Local}, want: "never local=true"},
+		"the mode observe":          {tags: []store.Tag{sibling}, settings: policy.Settings{Mode: policy.Observe}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			db, ctx, batch := storetest.New(t), t.Context(), batchOf(lake.Change{Kind: lake.Added, Partition: added})
+			storetest.Update(t, db, func(tx *store.Tx) error {
+				for _, override := range c.overrides {
+					require.NoError(t, tx.PutOverride(ctx, override))
+				}
+				require.NoError(t, tx.PutTags(ctx, c.tags...))
+				require.NoError(t, tags.Applied{Clusters: map[string]policy.Settings{"bi": c.settings}}.Write(ctx, tx))
+				return newEdit(tx, now, nil).apply(ctx, &batch, true)
+			})
+			found, err := db.PartitionTags(ctx, []lake.Partition{added})
+			require.NoError(t, err)
+			got := ""
+			for _, tag := range found {
+				got += fmt.Sprintf("%s local=%t", lake.FormatExpiry(tag.Expires), tag.Local)
+			}
+			assert.Equal(t, c.want, got)
+		})
+	}
+}
+
+func TestALateRenameStrandsNoTag(t *testing.T) {
+	db, ctx, old, renamed := storetest.New(t), t.Context(), lake.NewTable("a", "t"), lake.NewTable("a", "v")
+	batch := batchOf(lake.Change{Kind: lake.Renamed, Partition: old.Partition(lake.UnknownPartitions), NewTable: renamed})
+	storetest.Update(t, db, func(tx *store.Tx) error {
+		require.NoError(t, tx.NoteVanished(ctx, store.Tag{Partition: old.Partition("p=1"), Cluster: "bi"}))
+		require.NoError(t, tx.PutTags(ctx, store.Tag{Partition: old.Partition("p=2"), Cluster: "bi", SinceEvent: 5}))
+		return newEdit(tx, time.Now(), nil).apply(ctx, &batch, true)
+	})
+	found, err := db.Tags(ctx, "")
+	require.NoError(t, err)
+	states := map[string]store.TagState{}
+	for _, tag := range found {
+		states[tag.Partition.String()] = tag.State
+	}
+	assert.Equal(t, map[string]store.TagState{"a.v/p=1": store.ToLoad, "a.t/p=2": store.Settled}, states)
 }

@@ -114,11 +114,10 @@ func (e *edit) rename(ctx context.Context, eventID int64, from, to lake.Table) e
 			return err
 		}
 	}
-	// Those that were taken for dropped before this event came are still to be erased, under the new name.
+	// Those that were taken for dropped before this event came are in fact under the new name.
 	vanished, err := e.tx.TakeVanished(ctx, from)
 	for i := 0; i < len(vanished) && err == nil; i++ {
-		vanished[i].State = store.ToRemove
-		err = e.add(ctx, to.Partition(vanished[i].Partition.Name), vanished[i], fmt.Sprint("was untagged as ", vanished[i].Partition))
+		err = e.add(ctx, to.Partition(vanished[i].Partition.Name), vanished[i], fmt.Sprint("was tagged as ", vanished[i].Partition))
 	}
 	return err
 }

@@ -44,7 +44,7 @@ holds bad lines and nothing else.`,
 			for _, name := range files {
 				tally, err := a.ingestFile(command.Context(), counting, name, command.InOrStdin())
 				if err == nil && tally.Rejected > 0 && tally.Counted+tally.Duplicate+tally.Ignored == 0 {
-					err = fmt.Errorf("%s holds no event that can be counted; each must be one line of JSON", sourceName(name))
+					err = fmt.Errorf("%s holds no event that can be counted, for the reasons above (the format is one event on each line)", sourceName(name))
 				}
 				failures = errors.Join(failures, err)
 				rows.Add(name, tally.Counted, tally.Duplicate, tally.Ignored, tally.Rejected)

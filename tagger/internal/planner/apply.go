@@ -102,6 +102,11 @@ func (p Planner) intend(ctx context.Context, tx *store.Tx, outcome *Outcome, ste
 		case step.Action == policy.Tag && !live:
 			tag.Partition, tag.Cluster, tag.SinceEvent = step.Partition, step.Cluster, since
 			tag.State, decision.Verb = store.ToLoad, store.Tagged
+		case step.Gone && asPlanned:
+			// The publisher looks again, and lets the tag follow if its table was only renamed.
+			tag.State = max(tag.State, store.ToWrite)
+			changed = append(changed, tag)
+			continue
 		case step.Action == policy.Untag && asPlanned:
 			tag.State, decision.Verb = store.ToRemove, store.Untagged
 		case step.Action != policy.Keep || !asPlanned:

@@ -2,8 +2,10 @@
 -- events keeps in run_state, as JSON, whether it has ended and what it writes.
 CREATE TABLE IF NOT EXISTS queries (
   query_key BINARY(16) NOT NULL PRIMARY KEY,
+  id_key    BINARY(16) NOT NULL,
   at_ms     BIGINT NOT NULL,
   run_state MEDIUMBLOB,
+  UNIQUE (id_key, query_key),
   UNIQUE (at_ms, query_key)
 );
 

@@ -40,6 +40,11 @@ CREATE TABLE IF NOT EXISTS vanished_tags (
   partition_key  BINARY(16) NOT NULL,
   cluster_name   VARBINARY(64) NOT NULL,
   partition_name VARBINARY(3072) NOT NULL,
+  state          INT NOT NULL,
+  expires_ms     BIGINT NOT NULL,
+  pinned         INT NOT NULL,
+  is_local       INT NOT NULL,
+  since_event    BIGINT NOT NULL,
   at_ms          BIGINT NOT NULL,
   PRIMARY KEY (table_key, partition_key, cluster_name),
   UNIQUE (at_ms, partition_key, cluster_name)
