@@ -1,0 +1,2 @@
+// Package engines times TPC-H scans on real engines, with and without a cache. See docs/engines.md.
+package engines

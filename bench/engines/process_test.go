@@ -1,0 +1,78 @@
+package engines
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/thermocline/thermocline/e2e/lab"
+)
+
+const startLimit = 5 * time.Minute
+
+// start runs a server until the benchmark ends, and waits for some words in its log.
+func start(b *testing.B, server *exec.Cmd, ready string) {
+	log, err := os.Create(filepath.Join(server.Dir, "log"))
+	require.NoError(b, err)
+	server.Stdout, server.Stderr = log, log
+	require.NoError(b, server.Start())
+	require.NoError(b, log.Close())
+	ended := make(chan struct{})
+	go func() {
+		_ = server.Wait()
+		close(ended)
+	}()
+	b.Cleanup(func() {
+		_ = server.Process.Kill()
+		<-ended
+	})
+	for alive, limit := true, time.After(startLimit); ; {
+		text, err := os.ReadFile(log.Name())
+		require.NoError(b, err)
+		if bytes.Contains(text, []byte(ready)) {
+			return
+		}
+		require.True(b, alive, "%s did not start. Its log ends:\n%s", server.Path, text[max(0, len(text)-4000):])
+		select {
+		case <-ended:
+			alive = false
+		case <-limit:
+			alive = false
+		case <-time.After(200 * time.Millisecond):
+		}
+	}
+}
+
+func write(b *testing.B, path, text string) {
+	require.NoError(b, os.MkdirAll(filepath.Dir(path), 0o700))
+	require.NoError(b, os.WriteFile(path, []byte(text), 0o600))
+}
+
+// node is the real program, which checks signatures as it would in production.
+type node struct{ program, url, admin string }
+
+func startNode(b *testing.B, origin string) node {
+	listen, admin := lab.UnusedAddress(b), lab.UnusedAddress(b)
+	n := node{program: filepath.Join(b.TempDir(), "thermocline"), url: "http://" + listen, admin: "http://" + admin}
+	output, err := exec.Command("go", "build", "-o", n.program, "../../cmd/thermocline").CombinedOutput()
+	require.NoError(b, err, "%s", output)
+
+	key, secret := lab.Setting(b, "AWS_ACCESS_KEY_ID"), lab.Setting(b, "AWS_SECRET_ACCESS_KEY")
+	server := lab.Command(b, n.program, "serve", "cache", "--listen", listen, "--admin-listen", admin, "--keys-file", "keys.yaml",
+		"--disk", b.TempDir()+":2GiB", "--admit", "all", "--origin", "lake=s3://lake", "--s3-endpoint", origin, "--s3-region", "us-east-1")
+	server.Env = append(server.Env, "AWS_ACCESS_KEY_ID="+key, "AWS_SECRET_ACCESS_KEY="+secret)
+	write(b, filepath.Join(server.Dir, "keys.yaml"), fmt.Sprintf("- {id: %s, secret: %s, read: [lake]}", key, secret))
+	start(b, server, "msg=listening")
+	return n
+}
+
+func (n node) empty(b *testing.B) {
+	output, err := lab.Command(b, n.program, "cache", "evict", "--node", n.admin, "s3://lake/lab.db").CombinedOutput()
+	require.NoError(b, err, "%s", output)
+}
