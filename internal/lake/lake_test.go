@@ -100,3 +100,15 @@ func TestClusterNamesFitTheParameters(t *testing.T) {
 		assert.Error(t, lake.CheckCluster(name), name)
 	}
 }
+
+func FuzzParseTarget(f *testing.F) {
+	f.Add("Sales.Orders/DT=a%2fb/")
+	f.Add("a.b.c/*")
+	f.Fuzz(func(t *testing.T, text string) {
+		if target, err := lake.ParseTarget(text); err == nil {
+			again, err := lake.ParseTarget(target.Target())
+			require.NoError(t, err)
+			require.Equal(t, target, again)
+		}
+	})
+}

@@ -1,5 +1,5 @@
 // Package origin reads the storage behind a cache: a bucket on S3, HDFS, or a local folder.
-// Nothing in it writes to that storage.
+// It writes nothing of its own accord: a Forwarder only passes on a client's requests.
 package origin
 
 import (

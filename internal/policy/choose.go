@@ -95,7 +95,7 @@ func (c *clusterState) choose(now time.Time, catalog Catalog) (steps []Step, err
 			}
 		}
 		if step.Action != Skip || candidate.explained {
-			step.Reason = step.Reason + candidate.reason()
+			step.Reason += candidate.reason()
 			if step.Action == Keep && !step.Expires.Equal(candidate.held.Expires) && !step.Pinned {
 				step.Reason += "; renewed"
 			}

@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/thermocline/thermocline/internal/lakeview"
-	"github.com/thermocline/thermocline/internal/origin"
 	"github.com/thermocline/thermocline/invalidator"
 	"github.com/thermocline/thermocline/services/internal/config"
 	"github.com/thermocline/thermocline/services/internal/daemons"
@@ -24,6 +23,7 @@ var daemonNames = []string{"lineage", "tagger", "invalidator", "cache"}
 type server struct {
 	*app
 	process config.Serve
+	storage config.Storage
 	lineage config.Lineage
 	tagger  config.Tagger
 	cache   config.Cache
@@ -46,6 +46,7 @@ func (a *app) serve() *cobra.Command {
 		RunE:      func(command *cobra.Command, names []string) error { return s.run(command.Context(), names) },
 	}
 	s.process.Flags(command.Flags())
+	s.storage.Flags(command.Flags())
 	owners := map[string]string{}
 	for daemon, define := range map[string]func(*pflag.FlagSet){"lineage": s.lineage.Flags, "tagger": s.tagger.Flags, "cache": s.cache.Flags} {
 		own := pflag.NewFlagSet(daemon, pflag.ContinueOnError)
@@ -83,7 +84,7 @@ func (s *server) run(ctx context.Context, names []string) (err error) {
 	if slices.Contains(names, "tagger") {
 		process.Tagger = &tagger.Config{
 			Cluster: s.Cluster, Options: &s.tagger.Options, Schedule: s.tagger.Schedule,
-			Storage: lakeview.NewStorage(origin.S3Options{Endpoint: s.cache.S3Endpoint, Region: s.cache.S3Region, HadoopConf: s.cache.HadoopConf}),
+			Storage: lakeview.NewStorage(s.storage.S3Options),
 		}
 	}
 	if slices.Contains(names, "invalidator") {

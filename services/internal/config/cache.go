@@ -17,8 +17,6 @@ type Cache struct {
 	Listen                    string
 	Disks                     []localcache.Disk
 	Origins                   []Origin
-	S3Endpoint, S3Region      string
-	HadoopConf                string
 	Bandwidths, Concurrencies []Limit
 	// Admit is empty unless it was set.
 	Admit                            string
@@ -39,9 +37,6 @@ func (c *Cache) Flags(flags *pflag.FlagSet) {
 	one(flags, &c.Listen, "listen", "HOST:PORT", "127.0.0.1:9100", parseAddress, "answer S3 requests here")
 	many(flags, &c.Disks, "disk", "FOLDER:SIZE", parseDisk, "keep pages in this folder, up to this size")
 	many(flags, &c.Origins, "origin", "BUCKET=URL", parseOrigin, "serve s3://bucket, hdfs://nameservice/dir or file:///dir under this bucket name")
-	one(flags, &c.S3Endpoint, "s3-endpoint", "URL", "", parseURL, "the S3 server of the s3:// origins, if it is not Amazon's")
-	one(flags, &c.S3Region, "s3-region", "NAME", "", parseText, "their region (default: that of the AWS settings)")
-	one(flags, &c.HadoopConf, "hadoop-conf", "FOLDER", "", parseText, "Hadoop's settings, for hdfs:// and viewfs:// origins (default: $HADOOP_CONF_DIR)")
 	many(flags, &c.Bandwidths, "origin-bandwidth", "BUCKET=SIZE", limitParser("SIZE, such as lake=200MiB", parseSize), "read at most this much a second from an origin")
 	many(flags, &c.Concurrencies, "origin-concurrency", "BUCKET=N", limitParser("N, such as lake=64", parseCallCount), "have at most this many calls to an origin under way")
 	one(flags, &c.Admit, "admit", "tagged|all", "", oneOf("tagged", "all"), "what to store (default: tagged if there is an invalidator, else all)")
