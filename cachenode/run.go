@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/thermocline/thermocline/cachenode/internal/bucket"
+	"github.com/thermocline/thermocline/cachenode/internal/hitpath"
 	"github.com/thermocline/thermocline/cachenode/internal/s3front"
 	"github.com/thermocline/thermocline/internal/nodeapi"
 	"github.com/thermocline/thermocline/localcache"
@@ -70,19 +71,21 @@ func Run(ctx context.Context, config Config) (err error) {
 	if node.hot != nil {
 		background.Go(func() { node.hot.Run(lifetime) })
 	}
-	handler := node.front(config)
+	front := node.front(config)
+	var handler http.Handler = front
 	if node.ring != nil {
 		background.Go(func() { node.ring.Run(lifetime) })
 		handler = node.ring.Wrap(handler)
 	}
-	return serve(ctx, config, handler)
+	return serve(ctx, config, hitpath.New(front.ServeHit, handler, config.Listener.Addr(), idleTimeout))
 }
 
-func (n *node) front(config Config) http.Handler {
+func (n *node) front(config Config) *s3front.Front {
 	metrics := n.metrics
 	front := s3front.Options{
 		Buckets: n.buckets, Forwarders: config.Forwarders, Keys: config.Keys, Log: config.Log,
 		Gets: metrics.gets, Served: metrics.served, Faults: metrics.faults, Forwarded: metrics.forwarded, Denied: metrics.denied,
+		Traffic: n.traffic,
 	}
 	if config.AccessLog != nil {
 		front.AccessLog = slog.New(slog.NewJSONHandler(config.AccessLog, nil))
@@ -90,15 +93,17 @@ func (n *node) front(config Config) http.Handler {
 	return s3front.New(front)
 }
 
-func serve(ctx context.Context, config Config, handler http.Handler) error {
+func serve(ctx context.Context, config Config, hits *hitpath.Server) error {
 	server := &http.Server{
-		Handler:           handler,
+		Handler:           hits,
 		ReadHeaderTimeout: headerTimeout,
 		IdleTimeout:       idleTimeout,
 		ErrorLog:          slog.NewLogLogger(config.Log.Handler(), slog.LevelWarn),
 	}
-	defer func() { _ = server.Close() }()
 	closeUnusedOnShutdown(server)
+	defer func() { _ = server.Close() }()
+	defer hits.Close()
+	go func() { _ = server.Serve(hits.Returned()) }() // it ends only with the server
 	listener := config.Listener
 	if config.TLS != nil {
 		listener = tls.NewListener(listener, config.TLS)
@@ -115,7 +120,8 @@ func serve(ctx context.Context, config Config, handler http.Handler) error {
 	}
 	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopGrace)
 	defer cancel()
-	if server.Shutdown(grace) != nil {
+	hits.Drain()
+	if errors.Join(server.Shutdown(grace), hits.Shutdown(grace)) != nil {
 		config.Log.Warn("the connections that are still open are cut off", "after", stopGrace)
 	}
 	<-stopped

@@ -37,6 +37,8 @@ type Options struct {
 type Versions interface {
 	origin.Origin
 	Current(ctx context.Context, key string) (object origin.Object, remembered bool, err error)
+	// Recall is Current where that needs no call.
+	Recall(key string) (origin.Object, bool)
 	Changed(ctx context.Context, keys ...string)
 	// ForgetUnder acts on this node alone.
 	ForgetUnder(key string)

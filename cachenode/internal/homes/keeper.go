@@ -59,6 +59,14 @@ func (k *Keeper) Current(ctx context.Context, key string) (origin.Object, bool, 
 	return object, false, err
 }
 
+// Recall is Current for a file whose home is this node, and whose version is in memory.
+func (k *Keeper) Recall(key string) (origin.Object, bool) {
+	if !k.ring.Joined() || k.homeOf(k.ring.View(), key) != nil || !k.ring.Trusted() {
+		return origin.Object{}, false
+	}
+	return k.tracker.Recall(key)
+}
+
 func (k *Keeper) currentHere(ctx context.Context, key string) (origin.Object, bool, error) {
 	if k.ring.Trusted() {
 		if object, ok := k.tracker.Recall(key); ok {

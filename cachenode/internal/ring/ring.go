@@ -152,6 +152,9 @@ func (r *Ring) Join(ctx context.Context) {
 	}
 }
 
+// Joined reports whether Join would return at once.
+func (r *Ring) Joined() bool { return r.joined.Load() }
+
 // noticeAbsence finds a pause of the process, in which peers may have given up on telling it things.
 func (r *Ring) noticeAbsence() (now time.Duration) {
 	now = time.Since(r.began)

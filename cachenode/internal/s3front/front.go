@@ -43,6 +43,16 @@ type Options struct {
 	Log               *slog.Logger
 	// AccessLog, if set, gets a record of each request.
 	AccessLog *slog.Logger
+	// Traffic, if set, hears of what is read.
+	Traffic Traffic
+}
+
+// Traffic observes reads. It is called on the request's goroutine, so it must be quick.
+type Traffic interface {
+	// Served follows each GET that Gets counts, with the bytes that were sent.
+	Served(bucket, key string, bytes int64)
+	// Listed goes with each page of a listing that is answered.
+	Listed(bucket, prefix string)
 }
 
 // Front is an http.Handler. It must not sit behind a ServeMux, which redirects keys that hold "//".
@@ -90,7 +100,8 @@ func (f *Front) ServeHTTP(w http.ResponseWriter, httpRequest *http.Request) {
 	}
 }
 
-func (f *Front) route(w http.ResponseWriter, r *request) (err error) {
+// identify settles who asks, and what.
+func (f *Front) identify(r *request) (err error) {
 	if r.URL.RawQuery != "" {
 		if r.params, err = url.ParseQuery(r.URL.RawQuery); err != nil {
 			return s3err.InvalidArgument("The query string cannot be read: " + err.Error() + ".")
@@ -100,6 +111,13 @@ func (f *Front) route(w http.ResponseWriter, r *request) (err error) {
 		return err
 	}
 	r.foldParams()
+	return nil
+}
+
+func (f *Front) route(w http.ResponseWriter, r *request) error {
+	if err := f.identify(r); err != nil {
+		return err
+	}
 	reads := r.Method == http.MethodGet || r.Method == http.MethodHead
 	if reads && r.bucketName == "" && r.key == "" {
 		return f.listBuckets(w, r)
@@ -122,7 +140,7 @@ func (f *Front) route(w http.ResponseWriter, r *request) (err error) {
 	case r.params.Has("location"):
 		return bucketLocation(w, r)
 	}
-	return listObjects(w, r)
+	return f.listObjects(w, r)
 }
 
 func checkKey(key string) error {

@@ -39,7 +39,7 @@ type listedFile struct {
 
 type listedFolder struct{ Prefix text }
 
-func listObjects(w http.ResponseWriter, r *request) error {
+func (f *Front) listObjects(w http.ResponseWriter, r *request) error {
 	if err := r.allowOnly(listParams...); err != nil {
 		return err
 	}
@@ -55,6 +55,9 @@ func listObjects(w http.ResponseWriter, r *request) error {
 		if page, err = r.bucket.List(r.Context(), query.Query); err != nil {
 			return err
 		}
+	}
+	if f.options.Traffic != nil {
+		f.options.Traffic.Listed(r.bucketName, query.Prefix)
 	}
 	writeXML(w, http.StatusOK, newListing(r, query, page))
 	return nil

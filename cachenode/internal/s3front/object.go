@@ -38,14 +38,23 @@ func (f *Front) getObject(w http.ResponseWriter, r *request) error {
 	var selected byteRange
 	stream, err := r.bucket.Open(r.Context(), r.key, func(object origin.Object) bucket.Selection {
 		status, selected = decide(r.Header, object)
-		// A refusal must not rest on memory: Presto takes a 416 for the end of the file. And clients
-		// check a whole file against its ETag unless the stored headers, which no listing has, say not to.
-		confirm := status >= http.StatusMultipleChoices || (status == http.StatusOK && object.Header == nil)
-		return bucket.Selection{Offset: selected.offset, Length: selected.length, Confirm: confirm}
+		return selection(object, status, selected)
 	})
 	if err != nil {
 		return err
 	}
+	return f.answer(w, r, stream, status, selected)
+}
+
+func selection(object origin.Object, status int, selected byteRange) bucket.Selection {
+	// A refusal must not rest on memory: Presto takes a 416 for the end of the file. And clients
+	// check a whole file against its ETag unless the stored headers, which no listing has, say not to.
+	confirm := status >= http.StatusMultipleChoices || (status == http.StatusOK && object.Header == nil)
+	return bucket.Selection{Offset: selected.offset, Length: selected.length, Confirm: confirm}
+}
+
+// answer ends every GET of a file, and closes its stream.
+func (f *Front) answer(w http.ResponseWriter, r *request, stream *bucket.Stream, status int, selected byteRange) error {
 	defer func() {
 		if err := stream.Close(); err != nil {
 			f.options.Log.Debug("a stream did not close cleanly", "error", err)
@@ -54,16 +63,22 @@ func (f *Front) getObject(w http.ResponseWriter, r *request) error {
 	if err := describe(w.Header(), stream.Object, status, selected); err != nil {
 		return err
 	}
-	if status != http.StatusNotModified {
-		w.Header().Set(cacheHeader, string(stream.Result))
-		f.options.Gets[stream.Result].Inc()
+	if status == http.StatusNotModified {
+		w.WriteHeader(status)
+		return nil
 	}
+	w.Header().Set(cacheHeader, string(stream.Result))
+	f.options.Gets[stream.Result].Inc()
 	w.WriteHeader(status)
 	f.send(w, r, stream)
 	return nil
 }
 
 func (f *Front) send(w io.Writer, r *request, stream *bucket.Stream) {
+	var sent int64
+	if f.options.Traffic != nil {
+		defer func() { f.options.Traffic.Served(r.bucketName, r.key, sent) }()
+	}
 	for {
 		piece, err := stream.Next()
 		if err != nil {
@@ -73,6 +88,7 @@ func (f *Front) send(w io.Writer, r *request, stream *bucket.Stream) {
 			return
 		}
 		n, err := w.Write(piece)
+		sent += int64(n)
 		f.options.Served.Add(float64(n))
 		if err != nil {
 			return // the client hung up

@@ -1,0 +1,37 @@
+package bucket
+
+import (
+	"context"
+
+	"github.com/thermocline/thermocline/internal/origin"
+)
+
+// Recall returns the version that Open would start from, if this node has it in memory.
+func (b *Bucket) Recall(key string) (origin.Object, bool) { return b.origin.Recall(key) }
+
+// OpenHit is Open for a selection, not empty, that this node would serve wholly from its own pages.
+// For any other it returns nil. It calls neither the origin nor a peer, though the stream will
+// fetch a page that is lost before its turn.
+func (b *Bucket) OpenHit(ctx context.Context, object origin.Object, selection Selection) *Stream {
+	part, file := selection.of(object), b.fileOf(object)
+	if selection.Confirm || part.Length == 0 || !b.stores(object, file) {
+		return nil
+	}
+	if b.owners != nil {
+		if owners := b.owners(file.Path, part.chunk()); len(owners) == 0 || owners[0] != nil || part.firstChunk().Length < part.Length {
+			return nil
+		}
+	}
+	first := min(part.Length, PageSize)
+	if first < part.Length && !b.options.Pages.Contains(file, part.Offset, part.Length) {
+		return nil
+	}
+	buffer := buffers.Get().(*[PageSize]byte)
+	if !b.options.Pages.ReadCached(ctx, file, buffer[:first], part.Offset) {
+		buffers.Put(buffer)
+		return nil
+	}
+	rest := &pageReader{bucket: b, file: file, ctx: ctx, cached: true, part: part, offset: part.Offset + first, end: part.end()}
+	rest.source.bucket, rest.source.object = b, object
+	return &Stream{Object: object, Result: Hit, pieces: rest, buffer: buffer, unsent: buffer[:first], unread: part.Length - first}
+}
