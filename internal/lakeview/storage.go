@@ -20,7 +20,7 @@ const (
 	failurePause = time.Minute
 )
 
-// Storage lists locations for their sizes, and remembers them from one plan to the next.
+// Storage lists locations for their sizes and reads footers, and remembers both from one plan to the next.
 type Storage struct {
 	options origin.S3Options
 
@@ -28,6 +28,7 @@ type Storage struct {
 	origins map[lake.Location]origin.Origin
 	failed  map[lake.Location]failure
 	listed  map[lake.Location]int64
+	shares  map[shareKey]float64
 	since   time.Time
 }
 
@@ -69,9 +70,7 @@ func (s *Storage) sizes(ctx context.Context, locations []lake.Location) (map[lak
 
 func (s *Storage) size(ctx context.Context, location lake.Location) (bytes int64, err error) {
 	s.mu.Lock()
-	if time.Since(s.since) > sizeLifetime {
-		s.listed, s.since = map[lake.Location]int64{}, time.Now()
-	}
+	s.expire()
 	bytes, known := s.listed[location]
 	s.mu.Unlock()
 	if known {
@@ -87,6 +86,13 @@ func (s *Storage) size(ctx context.Context, location lake.Location) (bytes int64
 		s.listed[location] = bytes
 	}
 	return bytes, err
+}
+
+// expire forgets what has been remembered for too long. It needs mu.
+func (s *Storage) expire() {
+	if time.Since(s.since) > sizeLifetime {
+		s.listed, s.shares, s.since = map[lake.Location]int64{}, map[shareKey]float64{}, time.Now()
+	}
 }
 
 // eachFile visits the files under a location that Hive would read.

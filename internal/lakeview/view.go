@@ -8,19 +8,11 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
-	"time"
 
 	"github.com/thermocline/thermocline/internal/lake"
 	"github.com/thermocline/thermocline/internal/metastore"
 	"github.com/thermocline/thermocline/internal/policy"
-	"github.com/thermocline/thermocline/internal/store"
 )
-
-// History reads a span of time before now, for a cluster or, with an empty name, all.
-func History(ctx context.Context, db store.Reader, cluster string, now time.Time, span time.Duration) (*policy.History, error) {
-	history := policy.NewHistory()
-	return history, db.Scans(ctx, cluster, now.Add(-span), now, history.Add)
-}
 
 // Config is what a View is made of.
 type Config struct {

@@ -1,0 +1,12 @@
+//go:build e2e
+
+package store_test
+
+import (
+	"testing"
+
+	"github.com/thermocline/thermocline/e2e/lab"
+	"github.com/thermocline/thermocline/internal/store/storetest"
+)
+
+func TestMySQLSumsTraffic(t *testing.T) { checkTraffic(t, storetest.MySQL(t, lab.Setting(t, "STORE"))) }
