@@ -65,6 +65,8 @@ type Config struct {
 
 	// Controller takes the node's reports and gives its hot set. It may be nil only with AdmitAll or AdmitAlways.
 	Controller nodeapi.Controller
+	// TrafficInterval is how often the controller is told what clients have read: a minute if zero.
+	TrafficInterval time.Duration
 	// Name identifies the node to the controller, over restarts.
 	Name string
 	// AdminURL is where the controller reaches Admin.
@@ -90,6 +92,8 @@ func (c Config) validate() error {
 		return errors.New("a cache node needs an origin")
 	case c.MaxAge < 0:
 		return fmt.Errorf("the maximum age %s is negative", c.MaxAge)
+	case c.TrafficInterval < 0:
+		return fmt.Errorf("the traffic interval %s is negative", c.TrafficInterval)
 	case c.Controller == nil && !c.AdmitAll && len(c.AdmitAlways) == 0:
 		return errors.New("a cache node that admits only tagged locations needs an invalidator")
 	case c.PeerTimeout != 0 && c.PeerTimeout < minPeerTimeout:

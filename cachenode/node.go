@@ -2,13 +2,12 @@ package cachenode
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 
 	"github.com/thermocline/thermocline/cachenode/internal/bucket"
-	"github.com/thermocline/thermocline/cachenode/internal/hotset"
 	"github.com/thermocline/thermocline/cachenode/internal/ring"
+	"github.com/thermocline/thermocline/cachenode/internal/s3front"
 	"github.com/thermocline/thermocline/cachenode/internal/versions"
 	"github.com/thermocline/thermocline/internal/lake"
 	"github.com/thermocline/thermocline/internal/nodeapi"
@@ -23,8 +22,9 @@ type node struct {
 	buckets  map[string]*bucket.Bucket
 	admitAll bool
 	rules    rules
-	// hot is nil without a controller, and ring without peers.
-	hot     *hotset.Follower
+	// hot and traffic are nil without a controller, and ring without peers.
+	hot     *uplink
+	traffic s3front.Traffic
 	ring    *ring.Ring
 	metrics *metrics
 }
@@ -50,24 +50,6 @@ func newNode(lifetime context.Context, config Config, pages *localcache.Cache) (
 	return n, nil
 }
 
-func (n *node) follow(config Config) {
-	var dirs []string
-	for _, disk := range config.Disks {
-		dirs = append(dirs, disk.Path)
-	}
-	boot := rand.Text()
-	describe := func() nodeapi.Report {
-		stats := n.pages.Stats()
-		return nodeapi.Report{
-			Node: config.Name, Boot: boot, Cluster: config.Cluster, URL: config.AdminURL,
-			AdmitsAll: config.AdmitAll || len(config.AdmitAlways) > 0, CapacityBytes: stats.CapacityBytes, UsedBytes: stats.UsedBytes,
-		}
-	}
-	n.hot = hotset.NewFollower(hotset.Options{
-		Controller: config.Controller, Describe: describe, Drop: n.cool, Dirs: dirs, Log: config.Log,
-	})
-}
-
 // Load implements nodeapi.Node. A location that is no longer tagged needs no loading.
 func (n *node) Load(ctx context.Context, location lake.Location) (nodeapi.Loaded, error) {
 	var tally bucket.Tally
@@ -86,7 +68,7 @@ func (n *node) load(ctx context.Context, location lake.Location, tally *bucket.T
 		return fmt.Errorf("cannot tell whether %s is tagged: %w", location, err)
 	}
 	for _, b := range n.bucketsToLoad(location) {
-		if err := b.Load(ctx, location, tally); err != nil {
+		if err := b.Load(ctx, location, n.hotColumns, tally); err != nil {
 			return fmt.Errorf("load %s: %w", location, err)
 		}
 	}

@@ -1,5 +1,5 @@
 // Package invalidator keeps tags and caches right as the lake changes. It turns changes into jobs,
-// runs the jobs, and gives the cache nodes their hot sets.
+// runs the jobs, gives the cache nodes their hot sets, and stores their traffic.
 package invalidator
 
 import (
@@ -17,6 +17,8 @@ import (
 	"github.com/thermocline/thermocline/internal/retry"
 	"github.com/thermocline/thermocline/internal/store"
 	"github.com/thermocline/thermocline/internal/tags"
+	"github.com/thermocline/thermocline/invalidator/internal/locate"
+	"github.com/thermocline/thermocline/invalidator/internal/meter"
 	"github.com/thermocline/thermocline/invalidator/internal/react"
 	"github.com/thermocline/thermocline/invalidator/internal/registry"
 )
@@ -40,11 +42,18 @@ type Config struct {
 	Ready func()
 }
 
+type controller struct {
+	*registry.Registry
+	*meter.Meter
+}
+
 // Run works until the context ends. Its parts meet only in the store, so a metastore that hangs
 // delays no eviction that a query event asks for.
 func Run(ctx context.Context, config Config) error {
 	nodes := registry.New(config.Store, config.Log)
-	nodeapi.HandleController(config.Admin, nodes)
+	locator := locate.New(config.Store, config.Catalog, config.Log)
+	traffic := meter.New(config.Store, locator, config.Now, config.Metrics)
+	nodeapi.HandleController(config.Admin, controller{nodes, traffic})
 	reactor := react.New(config.Store, config.Catalog, config.Now, config.Metrics, config.Log)
 	publisher := &tags.Publisher{Store: config.Store, Catalog: config.Catalog, Now: config.Now, Log: config.Log}
 	runner := &jobs.Runner{
@@ -64,6 +73,8 @@ func Run(ctx context.Context, config Config) error {
 	})
 	every("forget silent caches", forgetInterval, nodes.ForgetSilent)
 	parts.Go(func() { runner.Run(ctx) })
+	parts.Go(func() { locator.Run(ctx) })
+	parts.Go(func() { traffic.Run(ctx) })
 	config.Ready()
 	parts.Wait()
 	return nil

@@ -25,6 +25,8 @@ type Report struct {
 	// Boot is new at every start. A new one has the node's hot set loaded again.
 	Boot    string `json:"boot"`
 	Cluster string `json:"cluster"`
+	// Ring is the same for the nodes of one ring, and empty for a node that is alone.
+	Ring string `json:"ring"`
 	// URL is where the node takes load and evict calls.
 	URL string `json:"url"`
 	// AdmitsAll is set when the node also holds untagged locations, and so needs every eviction.
@@ -37,14 +39,18 @@ type Report struct {
 
 // HotSet lists the locations that are tagged for a cluster.
 type HotSet struct {
-	// Version is opaque and never empty. When it equals the reported one, Locations is left out.
+	// Version is opaque and never empty. When it equals the reported one, the rest is left out.
 	Version   string        `json:"version"`
 	Locations []HotLocation `json:"locations,omitempty"`
+	// ColumnSets has each distinct list of hot columns once.
+	ColumnSets [][]string `json:"column_sets,omitempty"`
 }
 
 // HotLocation admits every file under a location.
 type HotLocation struct {
 	Location lake.Location `json:"location"`
+	// ColumnSet says which columns a load fetches, counting ColumnSets from 1. Zero is whole files.
+	ColumnSet int `json:"column_set,omitempty"`
 }
 
 // Loaded counts what was read into the cache. On a ring it is the node's share, and shares add up.
@@ -56,6 +62,8 @@ type Loaded struct {
 // Controller is the invalidator as a node sees it.
 type Controller interface {
 	Report(ctx context.Context, report Report) (HotSet, error)
+	// Count returns once the traffic is stored.
+	Count(ctx context.Context, traffic Traffic) error
 }
 
 // Node is a cache node as the invalidator sees it. Both calls are idempotent, return when the work
@@ -72,6 +80,9 @@ type locationRequest struct {
 // HandleController serves the controller's calls on mux.
 func HandleController(mux *http.ServeMux, controller Controller) {
 	handle(mux, reportPath, controller.Report)
+	handle(mux, trafficPath, func(ctx context.Context, traffic Traffic) (struct{}, error) {
+		return struct{}{}, controller.Count(ctx, traffic)
+	})
 }
 
 // HandleNode serves the node's calls on mux.

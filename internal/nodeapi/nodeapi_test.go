@@ -28,6 +28,11 @@ func (r recorder) Report(_ context.Context, report nodeapi.Report) (nodeapi.HotS
 	return hotSet, r.err
 }
 
+func (r recorder) Count(_ context.Context, traffic nodeapi.Traffic) error {
+	r.calls <- traffic
+	return r.err
+}
+
 func (r recorder) Load(_ context.Context, location lake.Location) (nodeapi.Loaded, error) {
 	r.calls <- "load " + string(location)
 	return nodeapi.Loaded{Files: 2, Bytes: 1 << 40}, r.err
@@ -66,6 +71,21 @@ func TestCallsArriveWhole(t *testing.T) {
 
 	require.NoError(t, client.Evict(t.Context(), "file:/warehouse/t"))
 	assert.Equal(t, "evict file:///warehouse/t", <-calls)
+}
+
+func TestTrafficThatFitsArrives(t *testing.T) {
+	client, calls := serve(t, nil)
+	folders := make([]nodeapi.FolderTraffic, 5000)
+	for i := range folders {
+		folders[i] = nodeapi.FolderTraffic{Location: lake.Location(strings.Repeat("<", 100)), Listings: 1 << 62, Bytes: 1 << 62}
+	}
+	traffic := nodeapi.Traffic{Boot: "b", Sequence: 1, Cluster: "bi", Folders: folders}
+	require.Error(t, client.Count(t.Context(), traffic))
+
+	traffic.Folders = folders[:nodeapi.Fitting(folders)]
+	require.NoError(t, client.Count(t.Context(), traffic))
+	assert.Equal(t, traffic, <-calls)
+	assert.Greater(t, len(traffic.Folders), 1000)
 }
 
 func TestFailuresNameTheirCause(t *testing.T) {

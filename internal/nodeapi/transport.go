@@ -30,9 +30,13 @@ func handle[Request, Reply any](mux *http.ServeMux, path string, serve func(cont
 }
 
 func handlePost[Request any](mux *http.ServeMux, path string, serve func(http.ResponseWriter, *http.Request, Request)) {
+	limit := int64(maxRequestBytes)
+	if path == trafficPath {
+		limit = maxTrafficBytes
+	}
 	handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var request Request
-		if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxRequestBytes)).Decode(&request); err != nil {
+		if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, limit)).Decode(&request); err != nil {
 			answer(w, nil, Invalid(err))
 			return
 		}

@@ -3,17 +3,23 @@ package bucket
 import (
 	"context"
 	"errors"
+	"io"
 	"strings"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/thermocline/thermocline/internal/columns"
 	"github.com/thermocline/thermocline/internal/lake"
 	"github.com/thermocline/thermocline/internal/nodeapi"
 	"github.com/thermocline/thermocline/internal/origin"
+	"github.com/thermocline/thermocline/localcache"
 )
 
 const parallelLoads = 4
+
+// The planner counts in the pages of columns. This compiles only if they are ours.
+var _ [PageSize]struct{} = [columns.PageSize]struct{}{}
 
 // Tally counts a load while it runs. A file counts on the node that owns its first chunk, so the
 // tallies of a ring add up.
@@ -24,23 +30,32 @@ func (t *Tally) Loaded() nodeapi.Loaded {
 	return nodeapi.Loaded{Files: t.files.Load(), Bytes: t.bytes.Load()}
 }
 
+// load is one call of Load.
+type load struct {
+	*Bucket
+	hotColumns func(file lake.Location) []string
+	tally      *Tally
+}
+
 // Load reads into the cache this node's chunks of the admitted data files at or under a location.
-func (b *Bucket) Load(ctx context.Context, location lake.Location, tally *Tally) error {
+// Of a Parquet file that has hot columns, it reads only those and the footer.
+func (b *Bucket) Load(ctx context.Context, location lake.Location, hotColumns func(file lake.Location) []string, tally *Tally) error {
 	folder, ok := b.keyOf(location)
 	if !ok {
 		return nil
 	}
+	l := load{Bucket: b, hotColumns: hotColumns, tally: tally}
 	loads, loadCtx := errgroup.WithContext(origin.Preloading(ctx))
 	loads.SetLimit(parallelLoads)
 	isFolder := folder == ""
 	walkErr := origin.Walk(loadCtx, b.origin, folder, func(object origin.Object) error {
 		if isFolder = true; !isHidden(strings.TrimPrefix(object.Key, folder)) {
-			loads.Go(func() error { return b.loadFile(loadCtx, object, tally) })
+			loads.Go(func() error { return l.file(loadCtx, object) })
 		}
 		return loadCtx.Err()
 	})
 	if walkErr == nil && !isFolder {
-		loads.Go(func() error { return b.loadAnew(loadCtx, folder, tally, 0) })
+		loads.Go(func() error { return l.anew(loadCtx, folder, 0) })
 	}
 	if err := loads.Wait(); err != nil {
 		return err
@@ -48,20 +63,20 @@ func (b *Bucket) Load(ctx context.Context, location lake.Location, tally *Tally)
 	return walkErr
 }
 
-func (b *Bucket) loadFile(ctx context.Context, object origin.Object, tally *Tally) error {
-	err := b.loadVersion(ctx, object, tally)
+func (l load) file(ctx context.Context, object origin.Object) error {
+	err := l.version(ctx, object)
 	if errors.Is(err, origin.ErrChanged) {
-		return b.loadAnew(ctx, object.Key, tally, 1)
+		return l.anew(ctx, object.Key, 1)
 	}
 	return err
 }
 
-// loadAnew loads the file that a key names now, if there is one.
-func (b *Bucket) loadAnew(ctx context.Context, key string, tally *Tally, tried int) error {
+// anew loads the file that a key names now, if there is one.
+func (l load) anew(ctx context.Context, key string, tried int) error {
 	for {
-		object, err := b.origin.Stat(ctx, key)
+		object, err := l.origin.Stat(ctx, key)
 		if err == nil {
-			err = b.loadVersion(ctx, object, tally)
+			err = l.version(ctx, object)
 		}
 		if errors.Is(err, origin.ErrNotFound) {
 			return nil
@@ -72,29 +87,66 @@ func (b *Bucket) loadAnew(ctx context.Context, key string, tally *Tally, tried i
 	}
 }
 
-func (b *Bucket) loadVersion(ctx context.Context, object origin.Object, tally *Tally) error {
-	file := b.fileOf(object)
-	if !b.stores(object, file) {
+func (l load) version(ctx context.Context, object origin.Object) error {
+	file := l.fileOf(object)
+	if !l.stores(object, file) || !l.ownsAny(file) {
 		return nil
 	}
-	var loaded int64
-	for rest := (Part{Length: object.Size}); rest.Length > 0; {
-		part := rest.firstChunk()
-		if rest = rest.skip(part.Length); !b.isPrimary(file.Path, part.chunk()) {
-			continue
-		}
-		err := b.options.Pages.Load(ctx, file, &source{bucket: b, object: object, preloading: true}, part.Offset, part.Length)
-		if err = errors.Join(err, b.dropIfCooled(file)); err != nil {
-			tally.bytes.Add(-loaded)
-			return err
-		}
-		loaded += part.Length
-		tally.bytes.Add(part.Length)
+	runs, err := columns.Pages(l.footerReader(ctx, object, file), object.Size, l.hotColumns(lake.Location(file.Path)))
+	if err = errors.Join(err, l.dropIfCooled(file)); err != nil {
+		return err
 	}
-	if b.isPrimary(file.Path, 0) {
-		tally.files.Add(1)
+	var loaded int64
+	for _, run := range runs {
+		for rest := (Part{Offset: run.Offset, Length: run.Length}); rest.Length > 0; {
+			part := rest.firstChunk()
+			if rest = rest.skip(part.Length); !l.isPrimary(file.Path, part.chunk()) {
+				continue
+			}
+			err := l.options.Pages.Load(ctx, file, l.source(object), part.Offset, part.Length)
+			if err = errors.Join(err, l.dropIfCooled(file)); err != nil {
+				l.tally.bytes.Add(-loaded)
+				return err
+			}
+			loaded += part.Length
+			l.tally.bytes.Add(part.Length)
+		}
+	}
+	if l.isPrimary(file.Path, 0) {
+		l.tally.files.Add(1)
 	}
 	return nil
+}
+
+func (l load) source(object origin.Object) *source {
+	return &source{bucket: l.Bucket, object: object, preloading: true}
+}
+
+// footerReader goes through the cache on the node that is to hold the footer, which so fetches it once.
+func (l load) footerReader(ctx context.Context, object origin.Object, file localcache.File) io.ReaderAt {
+	if !l.isPrimary(file.Path, max(file.Size-1, 0)/ChunkSize) {
+		return l.source(object)
+	}
+	return readerAtFunc(func(p []byte, offset int64) (int, error) {
+		if err := l.options.Pages.Load(ctx, file, l.source(object), offset, int64(len(p))); err != nil {
+			return 0, err
+		}
+		return l.options.Pages.ReadAt(ctx, file, l.source(object), p, offset)
+	})
+}
+
+type readerAtFunc func(p []byte, offset int64) (int, error)
+
+func (f readerAtFunc) ReadAt(p []byte, offset int64) (int, error) { return f(p, offset) }
+
+// ownsAny spares most nodes of a large ring the read of a file's footer.
+func (b *Bucket) ownsAny(file localcache.File) bool {
+	for chunk := int64(0); chunk == 0 || chunk*ChunkSize < file.Size; chunk++ {
+		if b.isPrimary(file.Path, chunk) {
+			return true
+		}
+	}
+	return false
 }
 
 func (b *Bucket) isPrimary(path string, chunk int64) bool {

@@ -62,6 +62,12 @@ func NewFollower(options Options) *Follower {
 // Covers reports whether a file or folder is at or under a hot location.
 func (f *Follower) Covers(location lake.Location) bool { return f.current.Load().covers(location) }
 
+// Columns returns those that a load of a file fetches, or none for all of it. They are not saved.
+func (f *Follower) Columns(file lake.Location) []string {
+	columns, _ := f.current.Load().find(file)
+	return columns
+}
+
 // Run reports until ctx ends.
 func (f *Follower) Run(ctx context.Context) {
 	retries := backoff.NewExponentialBackOff()
@@ -129,10 +135,13 @@ func (f *Follower) adopt(reply nodeapi.HotSet) {
 			f.options.Log.Warn("a hot location is skipped", "error", err)
 			continue
 		}
-		next[location] = struct{}{}
+		next[location] = nil
+		if 0 < hot.ColumnSet && hot.ColumnSet <= len(reply.ColumnSets) {
+			next[location] = reply.ColumnSets[hot.ColumnSet-1]
+		}
 	}
 	maps.Copy(f.departed, *f.current.Swap(&next))
-	maps.DeleteFunc(f.departed, func(location lake.Location, _ struct{}) bool { return next.covers(location) })
+	maps.DeleteFunc(f.departed, func(location lake.Location, _ []string) bool { return next.covers(location) })
 	f.version, f.unsaved = reply.Version, true
 }
 

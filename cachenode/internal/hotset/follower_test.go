@@ -22,6 +22,7 @@ import (
 
 // world is the controller and the cache around a follower.
 type world struct {
+	nodeapi.Controller
 	sync.Mutex
 	hot                []string
 	reportErr, dropErr error

@@ -54,7 +54,7 @@ func restore(dirs []string) (set, error) {
 			continue
 		}
 		for _, location := range locations {
-			union[location] = struct{}{}
+			union[location] = nil
 		}
 	}
 	return union, errors.Join(failures...)

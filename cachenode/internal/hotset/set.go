@@ -7,18 +7,25 @@ import (
 	"github.com/thermocline/thermocline/internal/lake"
 )
 
-// set is never changed once readers can see it.
-type set map[lake.Location]struct{}
+// set holds the hot columns of each location, or none for whole files. It is never changed once
+// readers can see it.
+type set map[lake.Location][]string
 
 // covers reports whether a location is in the set, or lies under one that is.
 func (s set) covers(location lake.Location) bool {
+	_, covered := s.find(location)
+	return covered
+}
+
+// find goes by the deepest of the set's locations at or over one.
+func (s set) find(location lake.Location) (columns []string, covered bool) {
 	for {
-		if _, ok := s[location]; ok {
-			return true
+		if columns, ok := s[location]; ok {
+			return columns, true
 		}
 		slash := strings.LastIndexByte(string(location), '/')
 		if slash < 0 {
-			return false
+			return nil, false
 		}
 		location = location[:slash]
 	}

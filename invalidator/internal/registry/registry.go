@@ -10,8 +10,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/zeebo/xxh3"
-
 	"github.com/thermocline/thermocline/internal/lake"
 	"github.com/thermocline/thermocline/internal/nodeapi"
 	"github.com/thermocline/thermocline/internal/store"
@@ -23,7 +21,7 @@ const (
 	forgetAfter  = 24 * time.Hour
 )
 
-// Registry implements nodeapi.Controller.
+// Registry takes the report call of nodeapi.Controller.
 type Registry struct {
 	store *store.Store
 	log   *slog.Logger
@@ -49,7 +47,7 @@ func (r *Registry) Report(ctx context.Context, report nodeapi.Report) (nodeapi.H
 	}
 	hotSet, err := r.hotSet(ctx, report.Cluster)
 	if hotSet.Version == report.HotSetVersion {
-		hotSet.Locations = nil
+		hotSet = nodeapi.HotSet{Version: hotSet.Version}
 	}
 	return hotSet, err
 }
@@ -57,6 +55,9 @@ func (r *Registry) Report(ctx context.Context, report nodeapi.Report) (nodeapi.H
 func check(report nodeapi.Report) error {
 	if report.Node == "" || report.Boot == "" || max(len(report.Node), len(report.Boot)) > store.MaxCacheNameLen {
 		return fmt.Errorf("node and boot must have 1 to %d bytes", store.MaxCacheNameLen)
+	}
+	if len(report.Ring) > store.MaxCacheNameLen {
+		return fmt.Errorf("ring must have at most %d bytes", store.MaxCacheNameLen)
 	}
 	if address, err := url.Parse(report.URL); err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {
 		return errors.New("url must be http://host:port")
@@ -71,7 +72,8 @@ func check(report nodeapi.Report) error {
 func (r *Registry) register(ctx context.Context, report nodeapi.Report) error {
 	known, err := r.store.Cache(ctx, report.Node)
 	started := known.Boot != report.Boot
-	if err != nil || !started && time.Since(known.Seen) < seenInterval {
+	movesBudget := known.Ring != report.Ring || known.CapacityBytes != report.CapacityBytes
+	if err != nil || !started && !movesBudget && time.Since(known.Seen) < seenInterval {
 		return err
 	}
 	err = r.store.Update(ctx, func(tx *store.Tx) error {
@@ -81,7 +83,7 @@ func (r *Registry) register(ctx context.Context, report nodeapi.Report) error {
 			}
 		}
 		return tx.PutCache(ctx, store.Cache{
-			Name: report.Node, Cluster: report.Cluster, Boot: report.Boot, URL: report.URL, AdmitsAll: report.AdmitsAll,
+			Name: report.Node, Cluster: report.Cluster, Ring: report.Ring, Boot: report.Boot, URL: report.URL, AdmitsAll: report.AdmitsAll,
 			CapacityBytes: report.CapacityBytes, UsedBytes: report.UsedBytes, Seen: time.Now(),
 		})
 	})
@@ -123,20 +125,10 @@ func (r *Registry) hotSet(ctx context.Context, cluster string) (nodeapi.HotSet, 
 	if hotSet, ok := r.hotSets[cluster]; ok {
 		return hotSet, nil
 	}
-	tags, err := r.store.Tags(ctx, cluster)
+	hotSet, err := readHotSet(ctx, r.store.Reader, cluster)
 	if err != nil {
 		return nodeapi.HotSet{}, err
 	}
-	// The version comes from the content, so it is the same at every invalidator, and a renewal keeps it.
-	var hotSet nodeapi.HotSet
-	content := xxh3.New()
-	for _, tag := range tags {
-		if tag.Location != "" {
-			hotSet.Locations = append(hotSet.Locations, nodeapi.HotLocation{Location: tag.Location})
-			fmt.Fprintf(content, "%q", tag.Location)
-		}
-	}
-	hotSet.Version = fmt.Sprintf("%x", content.Sum128().Bytes())
 	r.hotSets[cluster] = hotSet
 	return hotSet, nil
 }

@@ -1,0 +1,87 @@
+package cachenode
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/thermocline/thermocline/cachenode/internal/hotset"
+	"github.com/thermocline/thermocline/cachenode/internal/traffic"
+	"github.com/thermocline/thermocline/internal/lake"
+	"github.com/thermocline/thermocline/internal/nodeapi"
+)
+
+const defaultTrafficInterval = time.Minute
+
+// uplink is the node's calls to the controller. Traffic goes apart from the reports, so that a slow
+// catalog delays no hot set.
+type uplink struct {
+	*hotset.Follower
+	sender *traffic.Sender
+}
+
+// Run calls until ctx ends.
+func (u *uplink) Run(ctx context.Context) {
+	var sending sync.WaitGroup
+	defer sending.Wait()
+	sending.Go(func() { u.sender.Run(ctx) })
+	u.Follower.Run(ctx)
+}
+
+func (n *node) follow(config Config) {
+	var dirs []string
+	for _, disk := range config.Disks {
+		dirs = append(dirs, disk.Path)
+	}
+	roots := map[string]lake.Location{}
+	for name, o := range config.Origins {
+		roots[name] = o.Root()
+	}
+	boot, counter := rand.Text(), traffic.NewCounter(roots, n.metrics.uncounted)
+	describe := func() nodeapi.Report {
+		stats := n.pages.Stats()
+		return nodeapi.Report{
+			Node: config.Name, Boot: boot, Cluster: config.Cluster, Ring: n.ringName(config.Peers), URL: config.AdminURL,
+			AdmitsAll: config.AdmitAll || len(config.AdmitAlways) > 0, CapacityBytes: stats.CapacityBytes, UsedBytes: stats.UsedBytes,
+		}
+	}
+	n.traffic, n.hot = counter, &uplink{
+		Follower: hotset.NewFollower(hotset.Options{Controller: config.Controller, Describe: describe, Drop: n.cool, Dirs: dirs, Log: config.Log}),
+		sender: &traffic.Sender{
+			Counter: counter, Count: config.Controller.Count, Boot: boot, Cluster: config.Cluster,
+			Interval: cmp.Or(config.TrafficInterval, defaultTrafficInterval), Log: config.Log,
+		},
+	}
+}
+
+// ringName is the ring's lowest address. It comes from the settings and not from who answers, since a
+// node that named a ring of its own, even briefly, would shrink the plan to its disks.
+func (n *node) ringName(peers []string) string {
+	if len(peers) == 0 {
+		return ""
+	}
+	lowest := slices.Min(peers)
+	_, notLiteral := netip.ParseAddrPort(lowest)
+	own, err := netip.ParseAddrPort(n.self.Address)
+	if notLiteral == nil && err == nil && !own.Addr().IsUnspecified() && n.leavesItselfOut() {
+		return min(lowest, n.self.Address)
+	}
+	return lowest
+}
+
+// leavesItselfOut reports whether every peer has answered, and none as this node.
+func (n *node) leavesItselfOut() bool {
+	return len(n.ring.View().Members) > 1 && len(n.ring.Unknown()) == 0 && n.ring.Address() == ""
+}
+
+// hotColumns returns none for a file that is to be loaded whole.
+func (n *node) hotColumns(file lake.Location) []string {
+	if n.hot == nil {
+		return nil
+	}
+	return n.hot.Columns(file)
+}

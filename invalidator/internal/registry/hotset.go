@@ -1,0 +1,64 @@
+package registry
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/thermocline/thermocline/internal/lake"
+	"github.com/thermocline/thermocline/internal/nodeapi"
+	"github.com/thermocline/thermocline/internal/store"
+)
+
+func readHotSet(ctx context.Context, db store.Reader, cluster string) (hotSet nodeapi.HotSet, _ error) {
+	tags, err := db.Tags(ctx, cluster)
+	if err != nil {
+		return hotSet, err
+	}
+	var locations []lake.Location
+	byCluster, byLocation := map[string]map[lake.Table][]string{}, map[lake.Location][]string{}
+	for _, tag := range tags {
+		if tag.Location == "" {
+			continue
+		}
+		if byCluster[tag.Cluster] == nil {
+			if byCluster[tag.Cluster], err = db.HotColumns(ctx, tag.Cluster); err != nil {
+				return hotSet, err
+			}
+		}
+		columns := byCluster[tag.Cluster][tag.Partition.Table]
+		if others, isShared := byLocation[tag.Location]; isShared {
+			columns = union(columns, others)
+		} else {
+			locations = append(locations, tag.Location)
+		}
+		byLocation[tag.Location] = columns
+	}
+
+	// The version comes from the content, so it is the same at every invalidator, and a renewal keeps it.
+	content, numbers := xxh3.New(), map[string]int{}
+	for _, location := range locations {
+		columns := byLocation[location]
+		spelt := fmt.Sprintf("%q", columns)
+		if len(columns) > 0 && numbers[spelt] == 0 {
+			hotSet.ColumnSets = append(hotSet.ColumnSets, columns)
+			numbers[spelt] = len(hotSet.ColumnSets)
+		}
+		hotSet.Locations = append(hotSet.Locations, nodeapi.HotLocation{Location: location, ColumnSet: numbers[spelt]})
+		fmt.Fprintf(content, "%q%s", location, spelt)
+	}
+	hotSet.Version = fmt.Sprintf("%x", content.Sum128().Bytes())
+	return hotSet, nil
+}
+
+// union takes no columns for all of them.
+func union(a, b []string) []string {
+	if len(a) == 0 || len(b) == 0 {
+		return nil
+	}
+	both := slices.Concat(a, b)
+	slices.Sort(both)
+	return slices.Compact(both)
+}
