@@ -5,9 +5,11 @@ import (
 	"compress/gzip"
 	"container/list"
 	"encoding/binary"
+	"errors"
 	"flag"
 	"fmt"
 	"io"
+	"io/fs"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -21,6 +23,9 @@ import (
 )
 
 var allSizes = flag.Bool("traces.all", false, "replay the traces at every size, and with the rival policies")
+
+// traces lies beside the module's root.
+const traces = "../../../../shared/fixtures/traces"
 
 // A simulator is a cache of keys. It reports whether a request was a hit.
 type simulator func(key uint64) bool
@@ -137,7 +142,10 @@ func hitPercent(cache simulator, keys []uint64) float64 {
 }
 
 func readTrace(t *testing.T, name string) (keys []uint64) {
-	packed, err := os.ReadFile(filepath.Join("testdata", name))
+	packed, err := os.ReadFile(filepath.Join(traces, name))
+	if errors.Is(err, fs.ErrNotExist) {
+		t.Skipf("the public trace %s is not in %s", name, traces)
+	}
 	require.NoError(t, err)
 	var unpacked io.Reader
 	if filepath.Ext(name) == ".xz" {
