@@ -135,7 +135,7 @@ func (r *replay) frame() (Result, error) {
 		}
 	}
 	r.to = r.reads[len(r.reads)-1].at.Add(time.Millisecond).UTC()
-	for at := r.from.Add(-((day-1)/r.Every + 1) * r.Every); at.Before(r.to); at = at.Add(r.Every) {
+	for at := r.from.Add(-(day - 1).Truncate(r.Every) - r.Every); at.Before(r.to); at = at.Add(r.Every) {
 		r.plans = append(r.plans, at)
 	}
 	for _, read := range r.reads {
