@@ -1,0 +1,137 @@
+//go:build linux
+
+package node
+
+import (
+	"bytes"
+	"flag"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/thermocline/thermocline/e2e/lab"
+)
+
+var (
+	rounds       = flag.Int("rounds", 3, "how often each contestant runs; the median counts")
+	roundSeconds = flag.Int("round-seconds", 3, "the length of one run of wrk")
+)
+
+const (
+	hitFiles    = 16
+	hitFileSize = 64 * mib
+)
+
+// BenchmarkHits runs wrk against a warm node and a warm nginx, in turn.
+func BenchmarkHits(b *testing.B) {
+	wrk, nginx := tool(b, "wrk"), tool(b, "nginx")
+	dir := scratch(b, 4*gib)
+	ours := startNode(b, build(b), lab.UnusedAddress(b), nil,
+		"--disk", dir+"/pages:2GiB", "--admit", "all", "--origin", "lake=file://"+mkdir(b, dir, "lake"))
+	peer := startNginx(b, nginx, dir)
+	for i := range hitFiles {
+		content := synthetic(i, hitFileSize)
+		write(b, filepath.Join(dir, "lake", strconv.Itoa(i)), content)
+		for _, s := range []server{ours, peer} {
+			requireRange(b, s, i, content, 0, hitFileSize)
+			for _, length := range []int{4 * kib, 64 * kib, mib} {
+				requireRange(b, s, i, content, mib-1234, length)
+			}
+		}
+	}
+	// nginx would now fail a miss, and the node counts its own.
+	fetched := ours.metric(b, "fetched_bytes_total")
+	require.NoError(b, os.Remove(filepath.Join(dir, "origin")))
+
+	rows := []string{"range\tGETs/s\tnginx\tratio\tp99 ms\tnginx\tCPU s/GiB\tnginx"}
+	for _, length := range []int{4 * kib, 64 * kib, mib} {
+		var us, them []load
+		for round := range *rounds {
+			us, them = append(us, runWrk(b, wrk, ours, length, round)), append(them, runWrk(b, wrk, peer, length, round))
+		}
+		ratio := median(us, load.rate) / median(them, load.rate)
+		rows = append(rows, fmt.Sprintf("%d KiB\t%.0f\t%.0f\t%.2f\t%.2f\t%.2f\t%.2f\t%.2f", length/kib,
+			median(us, load.rate), median(them, load.rate), ratio,
+			median(us, load.p99Millis), median(them, load.p99Millis), median(us, load.cpuPerGiB), median(them, load.cpuPerGiB)))
+		b.ReportMetric(ratio, fmt.Sprintf("x-nginx-%dKiB", length/kib))
+	}
+	require.Equal(b, fetched, ours.metric(b, "fetched_bytes_total"))
+	table(b, rows)
+}
+
+func tool(b *testing.B, name string) string {
+	for _, candidate := range []string{name, "/usr/sbin/" + name} {
+		if path, err := exec.LookPath(candidate); err == nil {
+			return path
+		}
+	}
+	skip(b, "it needs "+name+", from the Debian package of that name")
+	return ""
+}
+
+func mkdir(b *testing.B, parent, name string) string {
+	path := filepath.Join(parent, name)
+	require.NoError(b, os.Mkdir(path, 0o755))
+	return path
+}
+
+// startNginx caches the files that it finds through the link "origin".
+func startNginx(b *testing.B, program, dir string) server {
+	template, err := os.ReadFile("testdata/nginx.conf")
+	require.NoError(b, err)
+	require.NoError(b, os.Symlink(".", filepath.Join(dir, "origin")))
+	address, settings := lab.UnusedAddress(b), filepath.Join(dir, "nginx.conf")
+	write(b, settings, []byte(strings.NewReplacer(
+		"$WORKERS", strconv.Itoa(runtime.NumCPU()), "$DIR", dir, "$ORIGIN", lab.UnusedAddress(b), "$LISTEN", address,
+	).Replace(string(template))))
+	return start(b, lab.Command(b, program, "-p", dir, "-e", "stderr", "-c", settings), address)
+}
+
+func requireRange(b *testing.B, s server, file int, content []byte, offset, length int) {
+	request, err := http.NewRequestWithContext(b.Context(), http.MethodGet, fmt.Sprintf("http://%s/lake/%d", s.address, file), nil)
+	require.NoError(b, err)
+	request.Header.Set("Range", fmt.Sprintf("bytes=%d-%d", offset, offset+length-1))
+	response, err := http.DefaultClient.Do(request)
+	require.NoError(b, err)
+	defer func() { _ = response.Body.Close() }()
+	require.Equal(b, http.StatusPartialContent, response.StatusCode)
+	got := make([]byte, length)
+	_, err = io.ReadFull(response.Body, got)
+	require.NoError(b, err)
+	require.True(b, bytes.Equal(content[offset:][:length], got))
+}
+
+// load is one run of wrk.
+type load struct {
+	requests, length, micros, p99Micros int
+	cpu                                 time.Duration
+}
+
+func (l load) rate() float64      { return float64(l.requests) * 1e6 / float64(l.micros) }
+func (l load) p99Millis() float64 { return float64(l.p99Micros) / 1e3 }
+func (l load) cpuPerGiB() float64 { return l.cpu.Seconds() * gib / float64(l.requests*l.length) }
+
+func runWrk(b *testing.B, wrk string, s server, length, seed int) load {
+	before := s.cpu(b)
+	output, err := exec.Command(wrk, "-t1", "-c16", fmt.Sprintf("-d%ds", *roundSeconds), "-s", "testdata/ranges.lua", "http://"+s.address,
+		"--", strconv.Itoa(hitFiles), strconv.Itoa(hitFileSize), strconv.Itoa(length), strconv.Itoa(seed)).CombinedOutput()
+	require.NoError(b, err, "%s", output)
+	l := load{length: length, cpu: s.cpu(b) - before}
+	var received, failures int
+	_, figures, _ := strings.Cut(string(output), "figures ")
+	_, err = fmt.Sscan(figures, &l.requests, &received, &l.micros, &l.p99Micros, &failures)
+	require.NoError(b, err, "%s", output)
+	require.Zero(b, failures, "%s", output)
+	require.InEpsilon(b, length, received/l.requests, 0.15, "a reply is its range and a head")
+	return l
+}
