@@ -31,5 +31,6 @@ e2e: lab
 		-run "^($$(sed -n 's/^func \(Test[A-Za-z0-9_]*\)(t .*/\1/p' $(E2E_FILES) | paste -sd'|' -))$$" \
 		$(sort $(dir $(E2E_FILES)))
 
+# Run it on a quiet machine. A benchmark that lacks its peer or the lab says so, and is skipped.
 bench:
-	go test -run '^$$' -bench . -p 1 ./...
+	go test -run '^$$' -bench . -benchtime 1x -timeout 0 -p 1 -v ./bench/... ./internal/policy

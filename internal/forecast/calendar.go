@@ -64,10 +64,10 @@ func NewCalendar(names []string, created []time.Time) *Calendar {
 	return c
 }
 
-// HasDate reports whether a partition's name tells its age.
-func HasDate(name string) bool {
+// Date returns the day in a partition's name, or zero.
+func Date(name string) time.Time {
 	date, _ := dateOf(name)
-	return !date.IsZero()
+	return date
 }
 
 // periodOf numbers days, weeks or months, whichever lies between the dates. It is nil for too few.

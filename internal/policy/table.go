@@ -101,7 +101,7 @@ func (v *tableView) load(now time.Time, catalog Catalog) error {
 // pickSample puts the most read partition first.
 func (v *tableView) pickSample(now time.Time, existing []string) []string {
 	size := sampleSize
-	if !forecast.HasDate(existing[len(existing)/2]) {
+	if forecast.Date(existing[len(existing)/2]).IsZero() {
 		size = undatedSampleSize
 	}
 	accesses := make([]int32, len(v.names))

@@ -22,8 +22,8 @@ func (t *table) date() {
 		return !at.IsZero() && (p.firstRead.IsZero() || !at.After(p.firstRead))
 	}
 	undated := slices.DeleteFunc(slices.Clone(t.partitions), func(p *partition) bool { return credible && inTime(p, p.Created) })
-	for i, date := range datesInNames(undated) {
-		switch p := undated[i]; {
+	for _, p := range undated {
+		switch date := timeInName(p.Name); {
 		case inTime(p, date):
 			p.Created = date
 		case p.firstRead.IsZero():
@@ -45,32 +45,14 @@ func (p *partition) announced() time.Time {
 // hourPattern finds an hour that has a key of its own, or follows a date.
 var hourPattern = regexp.MustCompile(`(?:^|[/_])(?:hour|hr|hh|h)=(\d\d?)(?:/|$)|=\d{4}-?\d\d-?\d\d[-_T ]?(\d\d)`)
 
-// datesInNames gives zero for a name with no date. So that the spellings are the planner's, it asks the
-// forecast for each partition's age, among enough consecutive days to have ages counted in days.
-func datesInNames(partitions []*partition) (dates []time.Time) {
-	origin := time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)
-	for batch := range slices.Chunk(partitions, 1000) {
-		var names []string
-		for _, p := range batch {
-			names = append(names, p.Name)
-		}
-		for i := range len(batch) + 3 {
-			names = append(names, origin.AddDate(0, 0, i).Format("dt=2006-01-02"))
-		}
-		forecasts := forecast.NewCalendar(names, nil).Forecast(&forecast.Past{Now: origin})
-		for i, p := range batch {
-			var date time.Time
-			if forecast.HasDate(p.Name) {
-				date = origin.AddDate(0, 0, -int(forecasts[i].Age))
-				if parts := hourPattern.FindStringSubmatch(p.Name); parts != nil {
-					hour, _ := strconv.Atoi(parts[1] + parts[2])
-					date = date.Add(time.Duration(min(hour, 24)) * time.Hour)
-				}
-			}
-			dates = append(dates, date)
-		}
+// timeInName is zero for a name with no date.
+func timeInName(name string) time.Time {
+	date := forecast.Date(name)
+	if parts := hourPattern.FindStringSubmatch(name); parts != nil && !date.IsZero() {
+		hour, _ := strconv.Atoi(parts[1] + parts[2])
+		date = date.Add(time.Duration(min(hour, 24)) * time.Hour)
 	}
-	return dates
+	return date
 }
 
 // catalogAt is the policy.Catalog of the partitions that exist at a time.

@@ -7,13 +7,29 @@ import (
 	"github.com/thermocline/thermocline/internal/lake"
 )
 
-// ReportedWrites names the log of the writes that query events reported.
+// ReportedWrites names the log of the writes that query events reported, each at its query's time.
 const ReportedWrites = "reported-writes"
 
 func logCounter(log string) string { return "log/" + key(log) }
 
 // AppendChanges adds one event for each change to the named log.
 func (tx *Tx) AppendChanges(ctx context.Context, log string, changes []lake.Change) error {
+	return tx.appendDated(ctx, log, dated(nil, time.Now(), changes))
+}
+
+type datedChange struct {
+	lake.Change
+	at time.Time
+}
+
+func dated(all []datedChange, at time.Time, changes []lake.Change) []datedChange {
+	for _, change := range changes {
+		all = append(all, datedChange{change, at})
+	}
+	return all
+}
+
+func (tx *Tx) appendDated(ctx context.Context, log string, changes []datedChange) error {
 	if len(changes) == 0 {
 		return nil
 	}
@@ -21,12 +37,12 @@ func (tx *Tx) AppendChanges(ctx context.Context, log string, changes []lake.Chan
 	if err != nil {
 		return err
 	}
-	logKey, now := key(log), time.Now()
+	logKey := key(log)
 	rows := make([][]any, len(changes))
 	for i, change := range changes {
 		tag, ttl := change.Tags.Parameters()
 		rows[i] = []any{
-			logKey, last - int64(len(changes)-1-i), now, int(change.Kind),
+			logKey, last - int64(len(changes)-1-i), change.at, int(change.Kind),
 			change.Partition.Table.Database, change.Partition.Table.Name, change.Partition.Name, change.Location, tag, ttl,
 		}
 	}

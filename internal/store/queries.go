@@ -47,7 +47,7 @@ func (tx *Tx) Record(ctx context.Context, queries []lake.Query) ([]Outcome, erro
 
 	outcomes := make([]Outcome, len(queries))
 	var queryRows, scanRows [][]any
-	var writes []lake.Change
+	var writes []datedChange
 	for i, query := range queries {
 		// Two clusters may use one id. But where no cluster was named, it is the same query come another way.
 		switch queryKey := key(query.Cluster, query.ID); {
@@ -59,7 +59,7 @@ func (tx *Tx) Record(ctx context.Context, queries []lake.Query) ([]Outcome, erro
 			counted[queryKey], counted[ids[i]] = true, true
 			queryRows = append(queryRows, []any{queryKey, ids[i], query.Time})
 			scanRows = appendScanRows(scanRows, query)
-			writes = append(writes, query.Writes...)
+			writes = dated(writes, query.Time, query.Writes)
 		}
 	}
 	if err := tx.insert(ctx, `INSERT INTO queries (query_key, id_key, at_ms)`, queryRows); err != nil {
@@ -68,7 +68,7 @@ func (tx *Tx) Record(ctx context.Context, queries []lake.Query) ([]Outcome, erro
 	if err := tx.insert(ctx, `INSERT INTO scans`, scanRows); err != nil {
 		return nil, err
 	}
-	return outcomes, tx.AppendChanges(ctx, ReportedWrites, writes)
+	return outcomes, tx.appendDated(ctx, ReportedWrites, writes)
 }
 
 func appendScanRows(rows [][]any, query lake.Query) [][]any {

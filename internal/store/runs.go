@@ -85,7 +85,7 @@ func (tx *Tx) RecordRun(ctx context.Context, query lake.Query, ended bool) (Outc
 	if len(due) == 0 && reflect.DeepEqual(before, after) && reflect.DeepEqual(state.Writes, next.Writes) {
 		return Duplicate, nil
 	}
-	return Counted, tx.AppendChanges(ctx, ReportedWrites, due)
+	return Counted, tx.appendDated(ctx, ReportedWrites, dated(nil, query.Time, due))
 }
 
 func (tx *Tx) readRun(ctx context.Context, queryKey string, scans tableParts) (at time.Time, state runState, err error) {

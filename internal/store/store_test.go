@@ -232,6 +232,7 @@ func testLog(t *testing.T, address string) {
 	require.Len(t, events, 10)
 	for i, event := range events {
 		assert.EqualValues(t, 6+i, event.ID)
+		assert.Equal(t, noon, event.Time)
 		assert.Equal(t, []lake.Change{{Kind: lake.Changed, Partition: orders.Partition("dt=1")}}, event.Changes)
 	}
 }

@@ -150,12 +150,15 @@ func (s *simulation) read(ctx context.Context, db *store.Store, files []string, 
 			return nil, err
 		}
 	}
-	writes, err := db.Log(store.ReportedWrites).LastEventID(ctx)
-	if err := cmp.Or(err, db.Scans(ctx, s.Cluster, time.UnixMilli(0), cmp.Or(s.At, now.AddDate(0, 0, 1)), log.AddRead)); err != nil {
+	if err := db.Scans(ctx, s.Cluster, time.UnixMilli(0), cmp.Or(s.At, now.AddDate(0, 0, 1)), log.AddRead); err != nil {
 		return nil, err
 	}
-	if writes > 0 {
-		fmt.Fprintf(s.stderr, "Reported writes are left out, so what they would have fetched again is not counted: %d.\n", writes)
+	writes, err := db.Log(store.ReportedWrites).Events(ctx, 0, math.MaxInt)
+	if err != nil {
+		return nil, err
+	}
+	for _, write := range writes {
+		log.AddWrite(write.Time, write.Changes[0].Partition)
 	}
 	if len(log.Clusters()) > 0 {
 		return log, nil
