@@ -167,8 +167,8 @@ func TestTrafficAloneGetsAPartitionLoaded(t *testing.T) {
 
 		step, _ := l.apply(nodes)
 		assert.Equal(t, orders.Partition("dt=1"), step.Partition)
-		await.That(t, func(c *assert.CollectT) { assert.Equal(c, "hit", nodes[0].get(hot+"a", "Range", "bytes=0-0").cache()) })
 		assert.Equal(t, 1, sumOf(nodes, "pages"))
+		nodes[0].expect(hot+"a", content, "hit")
 	})
 }
 

@@ -26,8 +26,8 @@ func TestHeldShare(t *testing.T) {
 		config := lakeview.Config{Storage: storage, Log: slog.New(slog.DiscardHandler), WithNodes: map[string]bool{"bi": true}}
 		return lakeview.New(t.Context(), config).HeldShare(cluster, partition.Table, sample, []string{column})
 	}
-	want := float64(2*columns.PageSize+len(wide)%columns.PageSize) / float64(len(wide))
-	assert.InDelta(t, want, share(storage, "bi", sample, "c02"), 1e-9, "the column lies across two pages, and the footer in the last")
+	want := float64(3*columns.PageSize+len(wide)%columns.PageSize) / float64(len(wide))
+	assert.InDelta(t, want, share(storage, "bi", sample, "c02"), 1e-9, "two pages hold the column, and the last two the 64 KiB that engines read first")
 	assert.Equal(t, 1.0, share(storage, "on-alluxio", sample, "c02"))
 	assert.Equal(t, 1.0, share(nil, "bi", sample, "c02"))
 	assert.Equal(t, 1.0, share(storage, "bi", sample, "absent"))
