@@ -31,7 +31,6 @@ public class WithSpark {
     try (SparkSession spark = SparkSession.builder().master("local[2]")
         .config("spark.ui.enabled", false)
         .config("spark.log.level", "WARN")
-        .config("spark.driver.host", "127.0.0.1")
         .config("spark.sql.sources.partitionOverwriteMode", "dynamic")
         .config("spark.hadoop.fs.s3a.endpoint.region", "us-east-1")
         .config("spark.hadoop.fs.s3a.path.style.access", true)
