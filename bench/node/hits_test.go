@@ -38,14 +38,15 @@ func BenchmarkHits(b *testing.B) {
 	dir := scratch(b, 4*gib)
 	ours := startNode(b, build(b), lab.UnusedAddress(b), nil,
 		"--disk", dir+"/pages:2GiB", "--admit", "all", "--origin", "lake=file://"+mkdir(b, dir, "lake"))
-	peer := startNginx(b, nginx, dir)
+	peer, got := startNginx(b, nginx, dir), make([]byte, hitFileSize)
 	for i := range hitFiles {
 		content := synthetic(i, hitFileSize)
 		write(b, filepath.Join(dir, "lake", strconv.Itoa(i)), content)
 		for _, s := range []server{ours, peer} {
-			requireRange(b, s, i, content, 0, hitFileSize)
+			url := fmt.Sprintf("http://%s/lake/%d", s.address, i)
+			require.NoError(b, checkRange(http.DefaultClient, url, content, 0, got))
 			for _, length := range []int{4 * kib, 64 * kib, mib} {
-				requireRange(b, s, i, content, mib-1234, length)
+				require.NoError(b, checkRange(http.DefaultClient, url, content, mib-1234, got[:length]))
 			}
 		}
 	}
@@ -97,18 +98,22 @@ func startNginx(b *testing.B, program, dir string) server {
 	return start(b, lab.Command(b, program, "-p", dir, "-e", "stderr", "-c", settings), address)
 }
 
-func requireRange(b *testing.B, s server, file int, content []byte, offset, length int) {
-	request, err := http.NewRequestWithContext(b.Context(), http.MethodGet, fmt.Sprintf("http://%s/lake/%d", s.address, file), nil)
-	require.NoError(b, err)
-	request.Header.Set("Range", fmt.Sprintf("bytes=%d-%d", offset, offset+length-1))
-	response, err := http.DefaultClient.Do(request)
-	require.NoError(b, err)
+// checkRange reads a range into got, and compares it with the file's content.
+func checkRange(client *http.Client, url string, content []byte, offset int, got []byte) error {
+	request, err := http.NewRequest(http.MethodGet, url, nil)
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Range", fmt.Sprintf("bytes=%d-%d", offset, offset+len(got)-1))
+	response, err := client.Do(request)
+	if err != nil {
+		return err
+	}
 	defer func() { _ = response.Body.Close() }()
-	require.Equal(b, http.StatusPartialContent, response.StatusCode)
-	got := make([]byte, length)
-	_, err = io.ReadFull(response.Body, got)
-	require.NoError(b, err)
-	require.True(b, bytes.Equal(content[offset:][:length], got))
+	if _, err = io.ReadFull(response.Body, got); err == nil && !bytes.Equal(content[offset:][:len(got)], got) {
+		err = fmt.Errorf("%s: %w", response.Status, errWrong)
+	}
+	return err
 }
 
 // load is one run of wrk.

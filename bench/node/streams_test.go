@@ -16,6 +16,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/thermocline/thermocline/e2e/lab"
 	"github.com/thermocline/thermocline/internal/lake"
@@ -44,11 +45,12 @@ func BenchmarkStreams(b *testing.B) {
 				"--s3-endpoint", endpoint, "--s3-region", "us-east-1")...)
 	}
 	past, into := node("past", "--admit-never", root), node("into")
-	type round struct{ direct, bypass, cold float64 }
+	type round struct{ direct, paged, bypass, cold float64 }
 	var all []round
 	for range 1 + *rounds {
 		all = append(all, round{
 			direct: stream(b, signed.URL, "", sum),
+			paged:  streamPages(b, signed.URL, content),
 			bypass: stream(b, "http://"+past.address+"/lake/f", "bypass", sum),
 			cold:   stream(b, "http://"+into.address+"/lake/f", "miss", sum),
 		})
@@ -57,13 +59,14 @@ func BenchmarkStreams(b *testing.B) {
 	all = all[1:] // the first round opens the connections, and warms MinIO
 
 	direct := median(all, func(r round) float64 { return r.direct })
+	paged := median(all, func(r round) float64 { return r.paged })
 	bypass := median(all, func(r round) float64 { return r.bypass })
 	cold := median(all, func(r round) float64 { return r.cold })
 	b.ReportMetric(bypass/direct, "x-origin-bypass")
 	b.ReportMetric(cold/direct, "x-origin-cold")
 	table(b, []string{
-		"direct MiB/s\tbypass\tratio\tcold\tratio",
-		fmt.Sprintf("%.0f\t%.0f\t%.2f\t%.0f\t%.2f", direct, bypass, bypass/direct, cold, cold/direct),
+		"direct MiB/s\tbypass\tratio\tcold\tratio\tdirect in pages\tratio",
+		fmt.Sprintf("%.0f\t%.0f\t%.2f\t%.0f\t%.2f\t%.0f\t%.2f", direct, bypass, bypass/direct, cold, cold/direct, paged, paged/direct),
 	})
 }
 
@@ -95,4 +98,23 @@ func stream(b *testing.B, url, result string, sum uint32) float64 {
 	require.Equal(b, result, response.Header.Get("X-Cache"))
 	require.Equal(b, sum, hash.Sum32())
 	return float64(n) / mib / took.Seconds()
+}
+
+// streamPages asks the origin as a cold node does, and so shows what that alone costs.
+func streamPages(b *testing.B, url string, content []byte) float64 {
+	const atOnce = 8
+	client, began := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: atOnce}}, time.Now()
+	defer client.CloseIdleConnections()
+	var readers errgroup.Group
+	for reader := range atOnce {
+		readers.Go(func() (err error) {
+			page := make([]byte, mib)
+			for offset := reader * mib; offset < len(content) && err == nil; offset += atOnce * mib {
+				err = checkRange(client, url, content, offset, page)
+			}
+			return err
+		})
+	}
+	require.NoError(b, readers.Wait())
+	return float64(len(content)) / mib / time.Since(began).Seconds()
 }

@@ -2,7 +2,6 @@ package hitpath
 
 import (
 	"bytes"
-	"net"
 	"net/http"
 	"strconv"
 	"sync"
@@ -15,8 +14,9 @@ const maxHeldBytes = 8 << 10
 var heldBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 // reply is an http.ResponseWriter that sends the head and the body's first piece in one call.
+// The names in its header must be valid.
 type reply struct {
-	socket net.Conn
+	wire   wire
 	header http.Header
 	// held is what has not been sent. It is nil until the status is known.
 	held *bytes.Buffer
@@ -24,9 +24,6 @@ type reply struct {
 	owed int64
 	err  error
 
-	// These are fields so that a reply allocates nothing.
-	pair       [2][]byte
-	vector     net.Buffers
 	date       []byte
 	dateSecond int64
 }
@@ -45,9 +42,23 @@ func (r *reply) WriteHeader(status int) {
 	head := strconv.AppendInt(append(r.held.AvailableBuffer(), "HTTP/1.1 "...), int64(status), 10)
 	head = append(append(head, ' '), http.StatusText(status)...)
 	head = append(append(append(head, "\r\nDate: "...), r.date...), "\r\n"...)
-	r.held.Write(head)
-	_ = r.header.Write(r.held) // a buffer does not fail
-	r.held.WriteString("\r\n")
+	for name, values := range r.header {
+		for _, value := range values {
+			head = append(appendValue(append(append(head, name...), ": "...), value), "\r\n"...)
+		}
+	}
+	r.held.Write(append(head, "\r\n"...))
+}
+
+// appendValue turns line breaks into spaces, as net/http does, so that no value can end the head.
+func appendValue(head []byte, value string) []byte {
+	head = append(head, value...)
+	for i := len(head) - len(value); i < len(head); i++ {
+		if head[i] == '\r' || head[i] == '\n' {
+			head[i] = ' '
+		}
+	}
+	return head
 }
 
 func (r *reply) Write(p []byte) (int, error) {
@@ -61,11 +72,9 @@ func (r *reply) Write(p []byte) (int, error) {
 	if r.held.Len()+len(p) <= maxHeldBytes {
 		return r.held.Write(p)
 	}
-	r.pair = [2][]byte{r.held.Bytes(), p}
-	r.vector = r.pair[:]
-	var sent int64
-	sent, r.err = r.vector.WriteTo(r.socket)
-	n := max(0, int(sent)-r.held.Len())
+	var sent int
+	sent, r.err = r.wire.send(r.held.Bytes(), p)
+	n := max(0, sent-r.held.Len())
 	r.held.Reset()
 	return n, r.err
 }
@@ -74,7 +83,7 @@ func (r *reply) Write(p []byte) (int, error) {
 func (r *reply) finish() bool {
 	r.WriteHeader(http.StatusOK)
 	if r.err == nil && r.held.Len() > 0 {
-		_, r.err = r.socket.Write(r.held.Bytes())
+		_, r.err = r.wire.send(r.held.Bytes(), nil)
 	}
 	r.held.Reset()
 	heldBuffers.Put(r.held)

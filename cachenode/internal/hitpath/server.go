@@ -68,11 +68,11 @@ func (s *Server) Shutdown(ctx context.Context) error {
 func (s *Server) Close() { s.end() }
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if r.Method != http.MethodGet || r.ContentLength != 0 || r.Close || !r.ProtoAtLeast(1, 1) || !s.hits(w, r) {
+	if r.Method != http.MethodGet || r.ContentLength != 0 || !s.hits(w, r) {
 		s.others.ServeHTTP(w, r)
 		return
 	}
-	if !s.enter() {
+	if r.Close || !r.ProtoAtLeast(1, 1) || !s.enter() {
 		return
 	}
 	defer s.taken.Done()
@@ -121,7 +121,7 @@ func (s *Server) answer(socket net.Conn, unread []byte, remote string) []byte {
 	var (
 		buffer  = make([]byte, maxHeadBytes)
 		heads   = newParser(s.lifetime, remote)
-		w       = &reply{socket: socket, header: http.Header{}}
+		w       = &reply{wire: newWire(socket), header: http.Header{}}
 		renewed time.Time
 	)
 	for {
@@ -134,9 +134,10 @@ func (s *Server) answer(socket net.Conn, unread []byte, remote string) []byte {
 		if s.draining.Err() != nil {
 			return nil
 		}
-		if len(unread) == 0 {
-			n, _ := socket.Read(buffer)
-			if unread = buffer[:n]; n == 0 {
+		// While it answers, net/http reads one byte ahead, which is no sign of a head cut short.
+		if len(unread) <= 1 {
+			kept := copy(buffer, unread)
+			if unread = buffer[:kept+w.wire.receive(buffer[kept:])]; len(unread) == kept {
 				return nil
 			}
 		}

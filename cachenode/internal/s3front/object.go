@@ -5,6 +5,7 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"slices"
 	"strconv"
 
 	"github.com/thermocline/thermocline/cachenode/internal/bucket"
@@ -110,17 +111,25 @@ func describe(header http.Header, object origin.Object, status int, selected byt
 	case http.StatusRequestedRangeNotSatisfiable:
 		header.Set("Content-Range", fmt.Sprintf("bytes */%d", object.Size))
 		return errInvalidRange
-	case http.StatusPartialContent:
-		header.Set("Content-Range", fmt.Sprintf("bytes %d-%d/%d", selected.offset, selected.offset+selected.length-1, object.Size))
 	}
-	// Set would spell it "Etag", and some clients match the name by case.
-	header["ETag"] = []string{`"` + object.Version + `"`}
-	header.Set("Last-Modified", object.Modified.UTC().Format(http.TimeFormat))
+	// Every hit comes through here, so the values share one slice, and the names are not canonicalised.
+	values, scratch := make([]string, 0, 7), make([]byte, 0, 80)
+	set := func(name, value string) {
+		values = append(values, value)
+		header[name] = slices.Clip(values[len(values)-1:])
+	}
+	if status == http.StatusPartialContent {
+		span := append(strconv.AppendInt(append(scratch, "bytes "...), selected.offset, 10), '-')
+		span = append(strconv.AppendInt(span, selected.offset+selected.length-1, 10), '/')
+		set("Content-Range", string(strconv.AppendInt(span, object.Size, 10)))
+	}
+	set("ETag", `"`+object.Version+`"`) // not "Etag": some clients match the name by case
+	set("Last-Modified", object.Modified.UTC().Format(http.TimeFormat))
 	if status != http.StatusNotModified {
-		header.Set("Accept-Ranges", "bytes")
-		header.Set("Content-Length", strconv.FormatInt(selected.length, 10))
-		header.Set("Content-Type", "application/octet-stream")
-		header.Set("X-Content-Type-Options", "nosniff")
+		set("Accept-Ranges", "bytes")
+		set("Content-Length", strconv.FormatInt(selected.length, 10))
+		set("Content-Type", "application/octet-stream")
+		set("X-Content-Type-Options", "nosniff")
 		maps.Copy(header, object.Header)
 	}
 	return nil
