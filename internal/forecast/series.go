@@ -41,6 +41,11 @@ func (x series) predict(usual *rhythm) (result outlook) {
 			levels[day] = math.NaN()
 		}
 	}
+	for day := 1; day <= Days; day++ {
+		if level := around(day, &levels); usual.share[day] < faintDay && x[day] > level+noise(level) {
+			levels[day] = x[day] // unless it outdoes even the working days
+		}
+	}
 	share, dips := 1.0, [week]bool{}
 	var peaks [week]float64
 	for weekday := range week {
@@ -58,7 +63,7 @@ func (x series) predict(usual *rhythm) (result outlook) {
 		if math.IsNaN(level) || dips[day%week] {
 			continue
 		}
-		if peak := peaks[day%week] / usual.share[day]; peak > 0 {
+		if peak := peaks[day%week] / max(usual.share[day], faintDay); peak > 0 {
 			if level < peak+noise(peak)+2*around(day, &levels) {
 				continue
 			}
@@ -71,7 +76,8 @@ func (x series) predict(usual *rhythm) (result outlook) {
 	level := levelOf(recent)
 	result.steady = level * usual.share[0] * share
 	if lastDay > level+noise(level) {
-		result.surge = (lastDay - level) * usual.share[0] * share
+		// A few odd reads on a quiet weekend are not to be multiplied up to a working day's.
+		result.surge = min(lastDay-level, 2*x[1]) * usual.share[0] * share
 	}
 	return result
 }

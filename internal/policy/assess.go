@@ -92,7 +92,7 @@ func (a *assessment) matters() bool {
 	a.history.logs[a.cluster.source].each(a.request.Now, span, func(r record, _ []int32) { accesses += float64(r.accesses) })
 	return accesses > 0 && accesses*max(settings.RemoteWeight, 1)/windowDays >= settings.MinHeat ||
 		len(a.tagged) > 0 || len(a.overrides) > 0 || a.request.Explain.Table == a.name ||
-		slices.ContainsFunc(settings.Always, func(pattern Pattern) bool { return pattern.touches(a.name) })
+		slices.ContainsFunc(settings.Always, func(pattern Pattern) bool { return pattern.Touches(a.name) })
 }
 
 func fixed(reason string) func() string { return func() string { return reason } }
@@ -121,9 +121,12 @@ func (a *assessment) run(catalog Catalog) {
 		a.heldShare = catalog.HeldShare(a.cluster.name, a.name, a.sample, a.hotColumns)
 	}
 	weeks, whole := a.weeks()
-	var expected demand
+	var expected, today demand
 	if settings.Budget != NoBudget || a.request.Explain.Table == a.name {
-		expected = a.demand()
+		expected = a.demand(a.cluster.now)
+	}
+	if settings.Budget != NoBudget && len(a.tagged) > 0 && !a.cluster.dayStart.at.Equal(now) {
+		today = a.demand(a.cluster.dayStart)
 	}
 	for id, name := range a.names {
 		c := candidate{partition: a.name.Partition(name), held: a.tagged[name], heldShare: a.heldShare}
@@ -145,6 +148,12 @@ func (a *assessment) run(catalog Catalog) {
 		)
 		if expected.named != nil {
 			outlook, served = expected.of(int32(id))
+		}
+		// The next 24 hours hold ever less of a day's reads, which still come at the full rate until it ends.
+		if today.named != nil && !c.held.Expires.IsZero() {
+			if forToday, servedToday := today.of(int32(id)); servedToday > served {
+				outlook, served = forToday, servedToday
+			}
 		}
 		c.forecast = outlook.Reads
 		verdict := a.judge(c.partition)

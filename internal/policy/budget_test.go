@@ -3,6 +3,7 @@ package policy_test
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -165,6 +166,35 @@ func TestTagsDoNotFlap(t *testing.T) {
 		writes += s.apply()
 	}
 	assert.Equal(t, 1, writes, "one renewal in a week of hourly plans")
+}
+
+func TestYesterdayStaysTaggedUntilTheDayEnds(t *testing.T) {
+	s := withBudget(t, gib)
+	s.byDay("t", func(int) map[int]int { return map[int]int{1: 96} })
+	s.daily("rival", every(48, 28)...)
+	midnight := s.now
+	s.now = midnight.Add(-day)
+	for s.apply(); s.now.Before(midnight); s.now = s.now.Add(time.Hour) {
+		delete(s.facts[partition("t").Table], partition(s.dated("t", 0)).Name) // it lands at midnight
+		require.Equal(t, []string{"keep " + s.dated("t", 1)}, s.actions(), s.now)
+	}
+}
+
+func TestAWeekendsSurgeIsTakenAtItsSize(t *testing.T) {
+	for name, c := range map[string]struct {
+		saturday, sunday int
+		want             string
+	}{"it turned hot": {300, 300, "tag office"}, "a few odd reads": {0, 6, "tag machines"}} {
+		s := withBudget(t, gib)
+		s.now = time.Date(2026, 12, 7, 0, 0, 0, 0, time.UTC) // a Monday
+		s.daily("machines", every(25, 28)...)
+		office := slices.Repeat([]int{1, 1, 8, 8, 8, 8, 8}, 4)
+		if office[0], office[1] = c.sunday, c.saturday; c.saturday > 0 {
+			office[7], office[8], office[14], office[15], office[21], office[22] = 0, 0, 0, 0, 0, 0
+		}
+		s.daily("office", office...)
+		assert.Equal(t, []string{c.want}, s.actions(), name)
+	}
 }
 
 func TestSilenceUntagsNothingBeforeItsTime(t *testing.T) {

@@ -27,27 +27,41 @@ type clusterState struct {
 	name     string
 	settings Settings
 	source   logKey
-	// known has the days on which reads were reported, and silent is set if none is in the window.
-	known      [forecast.Days + 1]bool
-	silent     bool
-	busyAllDay bool
+	// now and dayStart are the two times from which forecasts look ahead.
+	now, dayStart vantage
+	// silent is set if no reads were reported in the window.
+	silent bool
 
 	candidates []candidate
 	summary    Summary
 }
 
+// vantage is how a cluster's reads had been reported up to a time.
+type vantage struct {
+	at time.Time
+	// known has the days on which any were.
+	known      [forecast.Days + 1]bool
+	busyAllDay bool
+}
+
 func (h *History) newClusterState(name string, settings Settings, now time.Time) *clusterState {
 	c := &clusterState{name: name, settings: settings, source: h.source(name, now)}
-	hours := map[int64]bool{}
+	c.now, c.dayStart = h.vantage(c.source, now), h.vantage(c.source, now.Truncate(day))
+	c.silent = !slices.Contains(c.now.known[:windowDays+1], true)
+	return c
+}
+
+func (h *History) vantage(source logKey, at time.Time) vantage {
+	v, hours := vantage{at: at}, map[int64]bool{}
 	for _, table := range h.tables {
-		table.logs[c.source].each(now, Lookback, func(r record, _ []int32) {
-			if c.known[r.dayBefore(now)] = true; r.dayBefore(now) == 1 {
+		table.logs[source].each(at, Lookback, func(r record, _ []int32) {
+			if v.known[r.dayBefore(at)] = true; r.dayBefore(at) == 1 {
 				hours[r.at/time.Hour.Milliseconds()] = true
 			}
 		})
 	}
-	c.silent, c.busyAllDay = !slices.Contains(c.known[:windowDays+1], true), len(hours) > 2*burstHours
-	return c
+	v.busyAllDay = len(hours) > 2*burstHours
+	return v
 }
 
 func (c *clusterState) take(a *assessment) {

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"slices"
+	"time"
 
 	"github.com/thermocline/thermocline/internal/forecast"
 )
@@ -46,9 +47,9 @@ func (a *assessment) namedShare(r record, partitions []int32) float64 {
 	return min(float64(r.bytes)/listed, float64(max(r.accesses, 1)))
 }
 
-func (a *assessment) demand() demand {
-	now, source := a.request.Now, a.cluster.source
-	named, whole := forecast.Past{Now: now, Known: a.cluster.known}, forecast.Past{Now: now, Known: a.cluster.known}
+func (a *assessment) demand(from vantage) demand {
+	now, source := from.at, a.cluster.source
+	named, whole := forecast.Past{Now: now, Known: from.known}, forecast.Past{Now: now, Known: from.known}
 	var (
 		hours                  [24]float64
 		reads                  dailyReads
@@ -77,7 +78,7 @@ func (a *assessment) demand() demand {
 	}
 	named.Reads = reads.all
 	if !source.fromNodes {
-		named.Reads = a.preferServedBytes(named.Reads, &wholeReads, &eventBytes)
+		named.Reads = a.preferServedBytes(now, named.Reads, &wholeReads, &eventBytes)
 	}
 	// The forecast tells chance from change by the counts, so it is given typical reads.
 	for i := range named.Reads {
@@ -88,7 +89,7 @@ func (a *assessment) demand() demand {
 			whole.Reads = append(whole.Reads, forecast.Read{Day: int32(day), Count: count})
 		}
 	}
-	named.Burst = a.cluster.busyAllDay && isBurst(hours)
+	named.Burst = from.busyAllDay && isBurst(hours)
 	whole.Burst = named.Burst
 	result.named = a.forecast(&named)
 	result.whole = forecast.NewCalendar([]string{""}, nil).Forecast(&whole)[0]
@@ -97,12 +98,11 @@ func (a *assessment) demand() demand {
 
 // preferServedBytes replaces what a day's events imply by what the cache nodes measured, on the days
 // when most of the table's bytes went through them. Only nodes know the bytes of each partition.
-func (a *assessment) preferServedBytes(reads []forecast.Read, wholeReads, eventBytes *[forecast.Days + 1]float64) []forecast.Read {
+func (a *assessment) preferServedBytes(now time.Time, reads []forecast.Read, wholeReads, eventBytes *[forecast.Days + 1]float64) []forecast.Read {
 	var (
 		served      dailyReads
 		servedBytes [forecast.Days + 1]float64
 	)
-	now := a.request.Now
 	a.history.logs[logKey{cluster: a.cluster.name, fromNodes: true}].each(now, Lookback, func(r record, partitions []int32) {
 		if held := a.bytesOf(partitions[0]) * a.heldShare; held > 0 {
 			servedBytes[r.dayBefore(now)] += float64(r.bytes)

@@ -176,7 +176,7 @@ func (h *History) tablesOf(request Request) []lake.Table {
 	}
 	for _, settings := range request.Clusters {
 		for _, pattern := range settings.Always {
-			if table, isLiteral := pattern.table(); isLiteral {
+			if table, isLiteral := pattern.Table(); isLiteral {
 				tables[table] = true
 			}
 		}

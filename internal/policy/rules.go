@@ -2,10 +2,13 @@ package policy
 
 import (
 	"errors"
+	"fmt"
 	"path"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/dustin/go-humanize"
 
 	"github.com/thermocline/thermocline/internal/lake"
 )
@@ -38,6 +41,29 @@ type Settings struct {
 	Remote       []lake.Location `json:"remote,omitempty"`
 	RemoteWeight float64         `json:"remote_weight,omitempty"`
 }
+
+// String spells the settings that choose partitions, as flags.
+func (s Settings) String() string {
+	flags := fmt.Sprintf("--min-heat %g", s.MinHeat)
+	if s.Budget != NoBudget {
+		flags += " --budget " + size(s.Budget)
+	}
+	for _, pattern := range s.Always {
+		flags += " --always " + string(pattern)
+	}
+	for _, pattern := range s.Never {
+		flags += " --never " + string(pattern)
+	}
+	for _, quota := range s.Quotas {
+		flags += fmt.Sprintf(" --quota %s=%s", quota.Pattern, size(quota.Bytes))
+	}
+	for _, location := range s.Remote {
+		flags += " --remote " + string(location)
+	}
+	return flags
+}
+
+func size(bytes int64) string { return strings.ReplaceAll(humanize.IBytes(uint64(bytes)), " ", "") }
 
 // Quota bounds the bytes of all that matches a pattern, together.
 type Quota struct {
@@ -77,13 +103,14 @@ func (p Pattern) Matches(partition lake.Partition) bool {
 	return matches
 }
 
-func (p Pattern) touches(table lake.Table) bool {
+// Touches reports whether any partition of a table could match.
+func (p Pattern) Touches(table lake.Table) bool {
 	pattern, _, _ := strings.Cut(string(p), "/")
 	return Pattern(pattern).Matches(table.Partition(lake.Unpartitioned))
 }
 
-// table returns the one table that a pattern without wildcards in its names is about.
-func (p Pattern) table() (_ lake.Table, isLiteral bool) {
+// Table returns the one table that a pattern without wildcards in its names is about.
+func (p Pattern) Table() (_ lake.Table, isLiteral bool) {
 	pattern, _, _ := strings.Cut(string(p), "/")
 	database, name, _ := strings.Cut(pattern, ".")
 	return lake.NewTable(database, name), !strings.ContainsAny(pattern, `*?[\`)

@@ -15,7 +15,7 @@ const (
 	// chosen. The others are taken to be of their mean size until then.
 	sampleSize = 32
 	// Where the names hold no dates, the creation times of more are needed.
-	undatedSampleSize = 500
+	undatedSampleSize = 2500
 )
 
 // tableView is a table as the history and the catalog know it together. Partitions are numbered as in
@@ -117,13 +117,12 @@ func (v *tableView) pickSample(now time.Time, existing []string) []string {
 	mostRead := slices.Clone(last)
 	slices.Reverse(mostRead)
 	slices.SortStableFunc(mostRead, func(a, b string) int { return int(accesses[v.ids[b]] - accesses[v.ids[a]]) })
-	sample := mostRead[:min(size, len(mostRead))]
-	for _, name := range last[max(len(last)-size, 0):] {
-		if !slices.Contains(sample, name) {
-			sample = append(sample, name)
-		}
+	if len(existing) <= 2*size {
+		return mostRead
 	}
-	return sample
+	others := slices.Concat(mostRead[1:size], last[len(last)-size:])
+	slices.Sort(others)
+	return append(mostRead[:1], slices.DeleteFunc(slices.Compact(others), func(name string) bool { return name == mostRead[0] })...)
 }
 
 // bytesOf is zero when nothing is known of the table's sizes.

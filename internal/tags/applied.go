@@ -13,6 +13,7 @@ import (
 
 const (
 	catalogEntry  = "catalog"
+	modeEntry     = "mode"
 	clusterPrefix = "cluster/"
 )
 
@@ -21,12 +22,14 @@ type Applied struct {
 	// Catalog is an address, and empty before the first plan.
 	Catalog  string
 	Clusters map[string]policy.Settings
+	// Mode is that of a cluster that no plan has covered yet. It is empty for the default.
+	Mode policy.Mode
 }
 
 // ReadApplied reads it from the store.
 func ReadApplied(ctx context.Context, db store.Reader) (Applied, error) {
 	entries, err := db.Applied(ctx)
-	applied := Applied{Catalog: entries[catalogEntry], Clusters: map[string]policy.Settings{}}
+	applied := Applied{Catalog: entries[catalogEntry], Mode: policy.Mode(entries[modeEntry]), Clusters: map[string]policy.Settings{}}
 	for name, body := range entries {
 		if cluster, isCluster := strings.CutPrefix(name, clusterPrefix); isCluster {
 			var settings policy.Settings
@@ -49,6 +52,9 @@ func (a Applied) Write(ctx context.Context, tx *store.Tx) error {
 		if err != nil {
 			return err
 		}
+	}
+	if err := tx.PutApplied(ctx, modeEntry, string(a.Mode)); err != nil {
+		return err
 	}
 	return tx.PutApplied(ctx, catalogEntry, a.Catalog)
 }

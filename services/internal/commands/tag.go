@@ -62,10 +62,11 @@ func (a *app) planCommand(apply bool, command *cobra.Command) *cobra.Command {
 		if done(); err != nil {
 			return err
 		}
+		a.noteOtherSettings(outcome.Request, outcome.Applied)
 		if a.summarize(outcome.Plan, outcome.Request); apply {
 			a.noteObserved(outcome.Request)
 		}
-		return a.printSteps(outcome.Steps, `Nothing is tagged, and nothing in the catalog is hot enough. See "thermocline heat".`)
+		return a.printSteps(outcome.Steps, `Nothing is tagged, and nothing in the catalog is hot enough and fits. See "thermocline heat" and "thermocline why".`)
 	}
 	return command
 }
@@ -98,6 +99,15 @@ func (a *app) summarize(plan policy.Plan, request policy.Request) {
 	for _, cluster := range slices.Sorted(maps.Keys(plan.Clusters)) {
 		if budget := request.Clusters[cluster].Budget; budget != policy.NoBudget && a.Output == "table" {
 			fmt.Fprintf(a.stderr, "%s: %s of a budget of %s.\n", cluster, humanize.IBytes(uint64(plan.Clusters[cluster].Bytes)), humanize.IBytes(uint64(budget)))
+		}
+	}
+}
+
+// noteOtherSettings keeps a command without the daemon's settings from passing for the daemon's plan.
+func (a *app) noteOtherSettings(request policy.Request, last tags.Applied) {
+	for _, cluster := range slices.Sorted(maps.Keys(request.Clusters)) {
+		if before, wasApplied := last.Clusters[cluster]; wasApplied && before.String() != request.Clusters[cluster].String() {
+			fmt.Fprintf(a.stderr, "%s: this plan goes by %s, and the last one applied went by %s.\n", cluster, request.Clusters[cluster], before)
 		}
 	}
 }

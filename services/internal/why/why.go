@@ -89,7 +89,7 @@ func line(out io.Writer, label, format string, args ...any) {
 func (q Inquiry) tellPartition(ctx context.Context, out io.Writer, answer Answer) error {
 	state := "is not cached for " + answer.Cluster
 	if answer.Tagged {
-		state = fmt.Sprintf("is cached for %s, and its tag expires %s", answer.Cluster, answer.Until)
+		state = fmt.Sprintf("is cached for %s (expires: %s)", answer.Cluster, answer.Until)
 	}
 	fmt.Fprintf(out, "%s %s.\n", render.Printable(answer.Partition.String()), state)
 	line(out, "reads", "%s; heat %.2f", chart(answer.daily), answer.Heat)

@@ -45,7 +45,7 @@ func (p Planner) update(ctx context.Context, change func(*store.Tx) error) error
 }
 
 func (p Planner) carryOut(ctx context.Context, outcome *Outcome) (err error) {
-	applied := tags.Applied{Catalog: p.Catalog.Address(), Clusters: outcome.Request.Clusters}
+	applied := tags.Applied{Catalog: p.Catalog.Address(), Clusters: outcome.Request.Clusters, Mode: outcome.mode}
 	if err := p.update(ctx, func(tx *store.Tx) error { return applied.Write(ctx, tx) }); err != nil {
 		return err
 	}

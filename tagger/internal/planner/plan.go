@@ -4,6 +4,7 @@ package planner
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"slices"
 	"time"
@@ -45,7 +46,11 @@ type Outcome struct {
 	History *policy.History
 	// Tags are as they were before the plan.
 	Tags map[policy.Key]store.Tag
-	view *lakeview.View
+	// Applied is what the plan before went by.
+	Applied tags.Applied
+	view    *lakeview.View
+	// mode is that of the clusters that the plan does not cover.
+	mode policy.Mode
 }
 
 // Plan changes nothing.
@@ -74,7 +79,37 @@ func (p Planner) Explain(ctx context.Context, target lake.Partition) (*Outcome, 
 			p.Log.Warn("the pins exceed the budget", "cluster", cluster, "bytes", summary.Bytes, "budget", budget)
 		}
 	}
+	p.warnOfSlips(ctx, history)
 	return outcome, nil
+}
+
+// warnOfSlips names the settings that are about nothing, since a mistyped "never" protects nothing.
+func (p Planner) warnOfSlips(ctx context.Context, history *policy.History) {
+	if p.Options == nil {
+		return
+	}
+	known := history.Clusters()
+	for _, cluster := range p.Options.Clusters() {
+		if p.Cluster == "" && len(known) > 0 && !slices.Contains(known, cluster) {
+			p.Log.Warn("a setting names a cluster that has no reads", "cluster", cluster, "known", known)
+		}
+	}
+	patterns := slices.Concat(p.Options.Always, p.Options.Never)
+	for _, quota := range p.Options.Quotas {
+		patterns = append(patterns, quota.Pattern)
+	}
+	for _, pattern := range patterns {
+		if slices.ContainsFunc(history.Tables(), pattern.Touches) {
+			continue
+		}
+		why := errors.New("no such table has been read")
+		if table, isLiteral := pattern.Table(); isLiteral {
+			why = lakeview.Find(ctx, p.Catalog, table.Partition(lake.UnknownPartitions))
+		}
+		if why != nil {
+			p.Log.Warn("a rule matches nothing", "pattern", pattern, "because", why)
+		}
+	}
 }
 
 func (p Planner) decide(outcome *Outcome) (err error) {
@@ -101,6 +136,10 @@ func (p Planner) prepare(ctx context.Context, history *policy.History, now time.
 		Request: policy.Request{Now: now, Clusters: map[string]policy.Settings{}, Tags: map[policy.Key]policy.Held{}, Overrides: overrides, Progress: p.Progress},
 	}
 	options := *cmp.Or(p.Options, &policy.Options{})
+	keepModes := p.KeepModes && len(options.Modes) == 0
+	if outcome.Applied, outcome.mode = applied, options.Modes[""]; keepModes || p.Cluster != "" {
+		outcome.mode = applied.Mode
+	}
 	clusters := append(history.Clusters(), options.Clusters()...)
 	watched := map[lake.Partition]bool{}
 	for _, tag := range rows {
@@ -122,8 +161,8 @@ func (p Planner) prepare(ctx context.Context, history *policy.History, now time.
 		settings := options.For(cluster, reported)
 		if last, wasApplied := applied.Clusters[cluster]; wasApplied && p.Options == nil {
 			settings = last
-		} else if wasApplied && p.KeepModes && len(options.Modes) == 0 {
-			settings.Mode = last.Mode
+		} else if keepModes {
+			settings.Mode = cmp.Or(last.Mode, applied.Mode, settings.Mode)
 		}
 		outcome.Request.Clusters[cluster], withNodes[cluster] = settings, reported != policy.NoBudget
 	}
