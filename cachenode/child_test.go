@@ -43,7 +43,7 @@ func runChild(text string) {
 	check(err)
 	adminListener, err := net.FileListener(os.NewFile(4, "admin"))
 	check(err)
-	o, err := origin.Open(context.Background(), storeOrigin, origin.S3Options{Endpoint: settings.Store, Region: anyRegion})
+	o, err := origin.Open(context.Background(), storeOrigin, origin.Options{Endpoint: settings.Store, Region: anyRegion})
 	check(err)
 	go func() {
 		_, _ = io.Copy(io.Discard, os.Stdin)

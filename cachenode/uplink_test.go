@@ -55,7 +55,7 @@ func newLoop(t *testing.T, files map[string][]byte) *loop {
 	require.NoError(t, err)
 	now := func() time.Time { return time.Date(2026, 12, 1, 12, 30, 0, 0, time.UTC) }
 	l.tagger = tagger.Config{
-		Store: db, Catalog: catalog, Storage: lakeview.NewStorage(origin.S3Options{}), Options: &policy.Options{}, Now: now, Log: quiet,
+		Store: db, Catalog: catalog, Storage: lakeview.NewStorage(origin.Options{}), Options: &policy.Options{}, Now: now, Log: quiet,
 	}
 
 	mux, ready, ended := http.NewServeMux(), make(chan struct{}), make(chan error)

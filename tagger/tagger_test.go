@@ -104,7 +104,7 @@ func (m meddler) EditTags(ctx context.Context, partition lake.Partition, edit fu
 func TestWithoutStatisticsTheLocationIsListed(t *testing.T) {
 	config := newConfig(t)
 	config.Catalog = meddler{Catalog: config.Catalog}
-	for storage, want := range map[*lakeview.Storage]int64{nil: lake.UnknownBytes, lakeview.NewStorage(origin.S3Options{}): 100} {
+	for storage, want := range map[*lakeview.Storage]int64{nil: lake.UnknownBytes, lakeview.NewStorage(origin.Options{}): 100} {
 		config.Storage = storage
 		outcome, err := config.Planner().Plan(t.Context())
 		require.NoError(t, err)

@@ -46,7 +46,7 @@ class Client:
                 put = self.s3.put_object(**self.at(name), Body=body, ContentType="text/csv", Metadata={"by": "a  test"})
                 assert self.read(name) == self.read(name) == body
                 head = self.s3.head_object(**self.at(name))
-                yield name, (put["ETag"], head["ETag"], head["ContentLength"], head["ContentType"], [*head["Metadata"].values()])
+                yield name, (put["ETag"], head["ETag"], head["ContentLength"], head["ContentType"], head["Metadata"])
             self.s3.copy_object(**self.at("copies/" + name), CopySource=self.at(name))
             assert self.read("copies/" + name) == body
         self.s3.put_object(**self.at("empty"), Body=b"")

@@ -21,7 +21,7 @@ func TestHeldShare(t *testing.T) {
 	for name, content := range map[string][]byte{"a-crumb": {1}, "b-crumb": {1}, "data": wide} {
 		require.NoError(t, os.WriteFile(filepath.Join(folder, name), content, 0o600))
 	}
-	sample, storage := lake.Location("file://"+folder), lakeview.NewStorage(origin.S3Options{})
+	sample, storage := lake.Location("file://"+folder), lakeview.NewStorage(origin.Options{})
 	share := func(storage *lakeview.Storage, cluster string, sample lake.Location, column string) float64 {
 		config := lakeview.Config{Storage: storage, Log: slog.New(slog.DiscardHandler), WithNodes: map[string]bool{"bi": true}}
 		return lakeview.New(t.Context(), config).HeldShare(cluster, partition.Table, sample, []string{column})

@@ -22,7 +22,7 @@ const (
 
 // Storage lists locations for their sizes and reads footers, and remembers both from one plan to the next.
 type Storage struct {
-	options origin.S3Options
+	options origin.Options
 
 	mu      sync.Mutex
 	origins map[lake.Location]origin.Origin
@@ -38,7 +38,7 @@ type failure struct {
 }
 
 // NewStorage connects to nothing.
-func NewStorage(options origin.S3Options) *Storage {
+func NewStorage(options origin.Options) *Storage {
 	return &Storage{options: options, origins: map[lake.Location]origin.Origin{}, failed: map[lake.Location]failure{}}
 }
 

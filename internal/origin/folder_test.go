@@ -33,18 +33,18 @@ func TestOpenRefusesByName(t *testing.T) {
 		"s3://":                   "no bucket",
 		"s3://lake/a/../b":        `".."`,
 	} {
-		_, err := origin.Open(t.Context(), address, origin.S3Options{})
+		_, err := origin.Open(t.Context(), address, origin.Options{})
 		assert.ErrorContains(t, err, want)
 		assert.ErrorContains(t, err, address)
 	}
-	_, err := origin.Open(t.Context(), "s3://lake", origin.S3Options{Endpoint: "127.0.0.1:9000"})
+	_, err := origin.Open(t.Context(), "s3://lake", origin.Options{Endpoint: "127.0.0.1:9000"})
 	assert.ErrorContains(t, err, `endpoint "127.0.0.1:9000"`)
 }
 
 func TestFolderRootIsSpeltAsInAMetastore(t *testing.T) {
 	dir := t.TempDir()
 	for _, address := range []string{"file:" + dir, "file://" + dir + "/", "file://" + dir + "/./"} {
-		opened, err := origin.Open(t.Context(), address, origin.S3Options{})
+		opened, err := origin.Open(t.Context(), address, origin.Options{})
 		require.NoError(t, err)
 		assert.EqualValues(t, "file://"+dir, opened.Root())
 	}

@@ -44,7 +44,7 @@ func TestSecureHDFS(t *testing.T) {
 func (c secureHDFS) file(name string) string { return filepath.Join(c.Dir, name) }
 
 func (c secureHDFS) open(t *testing.T, address string) origin.Origin {
-	opened, err := origin.Open(t.Context(), address, origin.S3Options{HadoopConf: c.file("conf")})
+	opened, err := origin.Open(t.Context(), address, origin.Options{HadoopConf: c.file("conf")})
 	require.NoError(t, err)
 	return opened
 }
@@ -68,7 +68,7 @@ func (c secureHDFS) readsWithAKeytab(t *testing.T) {
 	assert.Equal(t, []string{"f"}, walked(t, o, ""))
 
 	t.Setenv("KRB5PRINCIPAL", "nobody")
-	_, err := origin.Open(t.Context(), "hdfs://secure", origin.S3Options{HadoopConf: c.file("conf")})
+	_, err := origin.Open(t.Context(), "hdfs://secure", origin.Options{HadoopConf: c.file("conf")})
 	assert.ErrorContains(t, err, "no key for nobody")
 }
 

@@ -18,7 +18,7 @@ import (
 
 func openHDFS(t testing.TB, address string, properties ...string) origin.Origin {
 	t.Helper()
-	opened, err := origin.Open(t.Context(), address, origin.S3Options{HadoopConf: origintest.HadoopConf(t, properties...)})
+	opened, err := origin.Open(t.Context(), address, origin.Options{HadoopConf: origintest.HadoopConf(t, properties...)})
 	require.NoError(t, err)
 	return opened
 }
@@ -119,7 +119,7 @@ func TestHDFSOpenNamesWhatIsWrong(t *testing.T) {
 		{"viewfs://t", mount + "s3a://bucket", "viewfs://t/a is mounted from s3://bucket"},
 		{"viewfs://t", mount + "hdfs://127.0.0.1:1//.reserved/raw", "reserves"},
 	} {
-		_, err := origin.Open(t.Context(), c[0], origin.S3Options{HadoopConf: origintest.HadoopConf(t, c[1])})
+		_, err := origin.Open(t.Context(), c[0], origin.Options{HadoopConf: origintest.HadoopConf(t, c[1])})
 		assert.ErrorContains(t, err, c[2], c[0])
 	}
 }
@@ -149,7 +149,7 @@ func TestKerberosNamesWhatIsWrong(t *testing.T) {
 		"dfs.namenode.kerberos.principal": {missing + ":" + config, "", missing},
 	} {
 		useKerberos(t, files[0], files[1], files[2])
-		_, err := origin.Open(t.Context(), address, origin.S3Options{HadoopConf: origintest.HadoopConf(t, kerberos)})
+		_, err := origin.Open(t.Context(), address, origin.Options{HadoopConf: origintest.HadoopConf(t, kerberos)})
 		require.ErrorContains(t, err, words)
 		assert.NotContains(t, err.Error(), "SECRET")
 	}

@@ -85,7 +85,7 @@ type Page struct {
 
 // Open returns the origin at "file:///dir", "s3://bucket[/prefix]", "hdfs://namenode[/dir]" or
 // "viewfs://table[/dir]". It calls no server.
-func Open(ctx context.Context, address string, s3 S3Options) (Origin, error) {
+func Open(ctx context.Context, address string, s3 Options) (Origin, error) {
 	root, err := lake.ParseLocation(address)
 	if err != nil {
 		return nil, fmt.Errorf("origin: %w", err)

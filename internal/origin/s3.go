@@ -34,8 +34,8 @@ const (
 	maxRetryBackoff = 200 * time.Millisecond
 )
 
-// S3Options says where the s3:// origins are.
-type S3Options struct {
+// Options say how to reach the origins.
+type Options struct {
 	// Endpoint is the URL of an S3-compatible store, addressed path-style. Empty means Amazon S3.
 	Endpoint string
 	// Region defaults to that of the AWS settings, then to us-east-1.
@@ -55,7 +55,7 @@ type s3Bucket struct {
 	forwarding http.RoundTripper
 }
 
-func openS3(ctx context.Context, root lake.Location, options S3Options) (Origin, error) {
+func openS3(ctx context.Context, root lake.Location, options Options) (Origin, error) {
 	_, name, prefix := root.Split()
 	if name == "" {
 		return nil, errors.New("no bucket is named, as in s3://bucket")
@@ -75,7 +75,7 @@ func openS3(ctx context.Context, root lake.Location, options S3Options) (Origin,
 	return &s3Bucket{client: client, root: root, name: name, prefix: prefix, forwarding: forwarding}, nil
 }
 
-func newS3Client(ctx context.Context, options S3Options) (*s3.Client, error) {
+func newS3Client(ctx context.Context, options Options) (*s3.Client, error) {
 	// An AWS_ENDPOINT_URL in the environment is not followed: it may well point at the cache.
 	var endpoint *string
 	if options.Endpoint != "" {

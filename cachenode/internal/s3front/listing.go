@@ -56,7 +56,8 @@ func (f *Front) listObjects(w http.ResponseWriter, r *request) error {
 			return err
 		}
 	}
-	if f.options.Traffic != nil {
+	// A later page is the same listing, and a limit of one or two only asks whether the folder is there.
+	if f.options.Traffic != nil && query.Cursor == (origin.Cursor{}) && query.Limit > 2 {
 		f.options.Traffic.Listed(r.bucketName, query.Prefix)
 	}
 	writeXML(w, http.StatusOK, newListing(r, query, page))

@@ -3,7 +3,6 @@ package s3front
 import (
 	"fmt"
 	"io"
-	"maps"
 	"net/http"
 	"slices"
 	"strconv"
@@ -130,7 +129,9 @@ func describe(header http.Header, object origin.Object, status int, selected byt
 		set("Content-Length", strconv.FormatInt(selected.length, 10))
 		set("Content-Type", "application/octet-stream")
 		set("X-Content-Type-Options", "nosniff")
-		maps.Copy(header, object.Header)
+		for name, values := range object.Header {
+			header[spelt(name)] = values
+		}
 	}
 	return nil
 }

@@ -53,10 +53,18 @@ func relayHeaders(to, from http.Header) {
 			to[name] = values
 		default:
 			if strings.HasPrefix(name, "X-Amz-") {
-				to[name] = values
+				to[spelt(name)] = values
 			}
 		}
 	}
+}
+
+// spelt puts a user's metadata name in lower case, as S3 does. Clients hand it on as it comes.
+func spelt(name string) string {
+	if strings.HasPrefix(name, "X-Amz-Meta-") {
+		return strings.ToLower(name)
+	}
+	return name
 }
 
 func (f *Front) relayFile(w http.ResponseWriter, r *request, response *http.Response) {

@@ -46,7 +46,7 @@ func (f HDFSFolder) URL() string { return "hdfs://" + f.NameNode + f.Path }
 
 // Storage returns the folder as an origin.
 func (f HDFSFolder) Storage(t testing.TB) Storage {
-	opened, err := origin.Open(t.Context(), f.URL(), origin.S3Options{HadoopConf: HadoopConf(t)})
+	opened, err := origin.Open(t.Context(), f.URL(), origin.Options{HadoopConf: HadoopConf(t)})
 	require.NoError(t, err)
 	return Storage{
 		Origin: opened,

@@ -40,7 +40,7 @@ func Folder(t testing.TB) Storage { return FolderAt(t, t.TempDir()) }
 
 // FolderAt is Folder for an existing directory.
 func FolderAt(t testing.TB, dir string) Storage {
-	opened, err := origin.Open(t.Context(), "file://"+dir, origin.S3Options{})
+	opened, err := origin.Open(t.Context(), "file://"+dir, origin.Options{})
 	require.NoError(t, err)
 	return Storage{
 		Origin: opened,
@@ -68,7 +68,7 @@ func OpenS3(t testing.TB, address, endpoint string, keys Keys) origin.Origin {
 	} {
 		t.Setenv(name, value)
 	}
-	opened, err := origin.Open(t.Context(), address, origin.S3Options{Endpoint: endpoint, Region: "us-east-1"})
+	opened, err := origin.Open(t.Context(), address, origin.Options{Endpoint: endpoint, Region: "us-east-1"})
 	require.NoError(t, err)
 	return opened
 }

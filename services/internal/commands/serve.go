@@ -84,7 +84,7 @@ func (s *server) run(ctx context.Context, names []string) (err error) {
 	if slices.Contains(names, "tagger") {
 		process.Tagger = &tagger.Config{
 			Cluster: s.Cluster, Options: &s.tagger.Options, Schedule: s.tagger.Schedule,
-			Storage: lakeview.NewStorage(s.storage.S3Options),
+			Storage: lakeview.NewStorage(s.storage.Options),
 		}
 	}
 	if slices.Contains(names, "invalidator") {

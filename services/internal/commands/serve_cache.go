@@ -65,7 +65,7 @@ func (s *server) cacheConfig(ctx context.Context, process daemons.Process) (*cac
 
 func (s *server) openOrigins(ctx context.Context, node *cachenode.Config) error {
 	node.Origins, node.Forwarders = map[string]origin.Origin{}, map[string]origin.Forwarder{}
-	options := s.storage.S3Options
+	options := s.storage.Options
 	bandwidths, bandwidthErr := s.limitsByBucket("--origin-bandwidth", s.cache.Bandwidths)
 	concurrencies, concurrencyErr := s.limitsByBucket("--origin-concurrency", s.cache.Concurrencies)
 	if err := cmp.Or(bandwidthErr, concurrencyErr); err != nil {

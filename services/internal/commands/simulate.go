@@ -63,7 +63,7 @@ func (s *simulation) run(ctx context.Context, files []string, stdin io.Reader) e
 		tooShort error
 	)
 	for _, cluster := range clusters {
-		settings := simulate.Settings{Cluster: cluster, Budgets: s.settings.Sizes[cluster], Rules: s.settings.Options, Every: s.settings.PlanEvery}
+		settings := simulate.Settings{Cluster: cluster, Budgets: s.settings.Sizes[cluster], Rules: s.settings.Rules.Options, Every: s.settings.PlanEvery}
 		if settings.Budgets == nil {
 			settings.Budgets = s.settings.Sizes[""]
 		}
@@ -134,7 +134,7 @@ func (s *simulation) view(ctx context.Context, db *store.Store) (*lakeview.View,
 		return nil, nil
 	}
 	catalog, err := s.openCatalog(db)
-	return lakeview.New(ctx, lakeview.Config{Catalog: catalog, Storage: lakeview.NewStorage(s.settings.S3Options), Log: s.logger("warn")}), err
+	return lakeview.New(ctx, lakeview.Config{Catalog: catalog, Storage: lakeview.NewStorage(s.settings.Storage.Options), Log: s.logger("warn")}), err
 }
 
 func (s *simulation) read(ctx context.Context, db *store.Store, files []string, stdin io.Reader) (*simulate.Log, error) {

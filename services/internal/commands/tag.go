@@ -73,7 +73,7 @@ func (a *app) planCommand(apply bool, command *cobra.Command) *cobra.Command {
 
 // taggerConfig connects to the store. Without --catalog it takes the one that the last plan was applied to.
 func (a *app) taggerConfig(ctx context.Context, storage config.Storage) (config tagger.Config, err error) {
-	config = tagger.Config{Storage: lakeview.NewStorage(storage.S3Options), Cluster: a.Cluster, Now: a.now, Log: a.logger("warn")}
+	config = tagger.Config{Storage: lakeview.NewStorage(storage.Options), Cluster: a.Cluster, Now: a.now, Log: a.logger("warn")}
 	if config.Store, err = a.connectStore(ctx); err != nil {
 		return config, err
 	}

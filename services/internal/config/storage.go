@@ -7,7 +7,7 @@ import (
 )
 
 // Storage says how to reach the lake's files.
-type Storage struct{ origin.S3Options }
+type Storage struct{ origin.Options }
 
 // Flags defines the settings.
 func (s *Storage) Flags(flags *pflag.FlagSet) {

@@ -55,7 +55,7 @@ func (s *stage) start(ctx context.Context, scratch, warehouse string) (err error
 	if s.catalog, err = metastore.Open("file://"+warehouse, s.store, metastore.Options{}); err != nil {
 		return err
 	}
-	files, err := origin.Open(ctx, "file://"+warehouse, origin.S3Options{})
+	files, err := origin.Open(ctx, "file://"+warehouse, origin.Options{})
 	if err != nil {
 		return err
 	}
