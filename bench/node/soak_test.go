@@ -160,22 +160,31 @@ func (s *soak) complain(count *atomic.Int64, err error) {
 	}
 }
 
+// readFrom dials only when it has a request, since a node closes a new connection that stays silent.
 func (s *soak) readFrom(ctx context.Context, node server, random *rand.Rand) error {
+	if !pause(ctx, random) {
+		return nil
+	}
 	connection, err := net.Dial("tcp", node.address)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = connection.Close() }()
-	replies, meanPause := bufio.NewReader(connection), soakConnections*time.Second/time.Duration(*soakRate)
-	for err == nil {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(time.Duration(random.Int64N(int64(2 * meanPause)))):
-			err = s.read(connection, replies, random)
+	for replies := bufio.NewReader(connection); ; {
+		if err := s.read(connection, replies, random); err != nil || !pause(ctx, random) {
+			return err
 		}
 	}
-	return err
+}
+
+func pause(ctx context.Context, random *rand.Rand) (goOn bool) {
+	mean := soakConnections * time.Second / time.Duration(*soakRate)
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(time.Duration(random.Int64N(int64(2 * mean)))):
+		return true
+	}
 }
 
 func (s *soak) read(connection net.Conn, replies *bufio.Reader, random *rand.Rand) error {
