@@ -1,11 +1,13 @@
 # TESTFLAGS adds to go test, as in "make test TESTFLAGS=-race".
 TESTFLAGS ?=
 GOLANGCI_LINT ?= golangci-lint
+# Only the race detector needs cgo. One setting for the rest lets them share what is compiled.
+export CGO_ENABLED = $(if $(findstring -race,$(TESTFLAGS)),1,0)
 
 .PHONY: build demo test lint lab lab-down e2e bench
 
 build:
-	CGO_ENABLED=0 go build -trimpath -o bin/thermocline ./cmd/thermocline
+	CGO_ENABLED=0 go build -o bin/thermocline ./cmd/thermocline
 
 demo: build
 	@bin/thermocline demo
