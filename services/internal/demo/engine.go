@@ -57,19 +57,21 @@ func sumFile(remote io.ReaderAt, size int64) (cents int64, err error) {
 	if err != nil {
 		return 0, err
 	}
-	type row struct {
-		Cents int64 `parquet:"cents"`
+	pages := file.Root().Column("cents").Pages()
+	defer func() { _ = pages.Close() }()
+	for {
+		page, err := pages.ReadPage()
+		if errors.Is(err, io.EOF) {
+			return cents, nil
+		} else if err != nil {
+			return 0, err
+		}
+		values := page.Data()
+		for _, value := range values.Int64() {
+			cents += value
+		}
+		parquet.Release(page)
 	}
-	rows := make([]row, file.NumRows())
-	reader := parquet.NewGenericReader[row](file)
-	defer func() { _ = reader.Close() }()
-	if n, err := reader.Read(rows); n < len(rows) {
-		return 0, errors.Join(io.ErrUnexpectedEOF, err)
-	}
-	for _, row := range rows {
-		cents += row.Cents
-	}
-	return cents, nil
 }
 
 type remoteFile struct {
