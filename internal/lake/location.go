@@ -54,3 +54,13 @@ func (l Location) Rel(other Location) (path string, ok bool) {
 	}
 	return path, true
 }
+
+// IsHidden is Hive's rule for the relative paths that are not data, such as "_SUCCESS" and ".staging/part-0".
+func IsHidden(path string) bool {
+	for name := range strings.SplitSeq(path, "/") {
+		if strings.HasPrefix(name, "_") || strings.HasPrefix(name, ".") {
+			return true
+		}
+	}
+	return false
+}

@@ -107,7 +107,7 @@ func (s *Storage) eachFile(ctx context.Context, location lake.Location, visit fu
 	defer cancel()
 	var visitErr error
 	err = origin.Walk(ctx, storage, folder, func(file origin.Object) error {
-		if below := "/" + strings.TrimPrefix(file.Key, folder); !strings.Contains(below, "/_") && !strings.Contains(below, "/.") {
+		if !lake.IsHidden(strings.TrimPrefix(file.Key, folder)) {
 			visitErr = visit(storage, file)
 		}
 		return visitErr

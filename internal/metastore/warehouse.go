@@ -43,7 +43,7 @@ func entries(path string) (visible []entry, err error) {
 		if child.Type()&fs.ModeSymlink != 0 {
 			found.isDir = isFolder(filepath.Join(path, found.name))
 		}
-		if !isHidden(found.name) {
+		if !lake.IsHidden(found.name) {
 			visible = append(visible, found)
 		}
 	}
@@ -59,9 +59,6 @@ func isAbsent(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) ||
 		errors.Is(err, syscall.ENAMETOOLONG) || errors.Is(err, syscall.ELOOP)
 }
-
-// isHidden is Hive's rule for names that hold no data.
-func isHidden(name string) bool { return name[0] == '_' || name[0] == '.' }
 
 // databases returns each one's folder.
 func (w warehouse) databases() (map[string]string, error) {
@@ -102,7 +99,7 @@ func (w warehouse) tables(only string) (map[lake.Table]string, error) {
 
 // table returns a table's folder, or nothing. It lists the warehouse only if that is spelt otherwise.
 func (w warehouse) table(table lake.Table) (string, error) {
-	isPlain := func(name string) bool { return name != "" && !isHidden(name) && !strings.Contains(name, "/") }
+	isPlain := func(name string) bool { return name != "" && !lake.IsHidden(name) && !strings.Contains(name, "/") }
 	if path := filepath.Join(string(w), table.Database+".db", table.Name); isPlain(table.Database) && isPlain(table.Name) && isFolder(path) {
 		return path, nil
 	}

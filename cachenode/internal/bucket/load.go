@@ -49,7 +49,7 @@ func (b *Bucket) Load(ctx context.Context, location lake.Location, hotColumns fu
 	loads.SetLimit(parallelLoads)
 	isFolder := folder == ""
 	walkErr := origin.Walk(loadCtx, b.origin, folder, func(object origin.Object) error {
-		if isFolder = true; !isHidden(strings.TrimPrefix(object.Key, folder)) {
+		if isFolder = true; !lake.IsHidden(strings.TrimPrefix(object.Key, folder)) {
 			loads.Go(func() error { return l.file(loadCtx, object) })
 		}
 		return loadCtx.Err()
@@ -151,14 +151,4 @@ func (b *Bucket) ownsAny(file localcache.File) bool {
 
 func (b *Bucket) isPrimary(path string, chunk int64) bool {
 	return b.owners == nil || b.owners(path, chunk)[0] == nil
-}
-
-// isHidden is Hive's rule for what is not data, such as "_SUCCESS" and ".staging/part-0".
-func isHidden(path string) bool {
-	for name := range strings.SplitSeq(path, "/") {
-		if strings.HasPrefix(name, "_") || strings.HasPrefix(name, ".") {
-			return true
-		}
-	}
-	return false
 }

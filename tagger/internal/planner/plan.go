@@ -98,8 +98,9 @@ func (p Planner) warnOfSlips(ctx context.Context, history *policy.History) {
 	for _, quota := range p.Options.Quotas {
 		patterns = append(patterns, quota.Pattern)
 	}
+	read := history.Tables()
 	for _, pattern := range patterns {
-		if slices.ContainsFunc(history.Tables(), pattern.Touches) {
+		if slices.ContainsFunc(read, pattern.Touches) {
 			continue
 		}
 		why := errors.New("no such table has been read")
