@@ -71,6 +71,8 @@ type Config struct {
 	Name string
 	// AdminURL is where the controller reaches Admin.
 	AdminURL string
+	// Endpoint is where a metastore proxy reaches Listener, to see that the node answers.
+	Endpoint string
 	// Admin, if set, gets the load and evict calls, and the ring's routes. It may be serving already.
 	Admin *http.ServeMux
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"maps"
 	"net/netip"
 	"slices"
 	"sync"
@@ -38,14 +39,17 @@ func (n *node) follow(config Config) {
 		dirs = append(dirs, disk.Path)
 	}
 	roots := map[string]lake.Location{}
-	for name, o := range config.Origins {
-		roots[name] = o.Root()
+	var mounts []lake.Mount
+	for _, name := range slices.Sorted(maps.Keys(config.Origins)) {
+		roots[name] = config.Origins[name].Root()
+		mounts = append(mounts, lake.Mount{Origin: roots[name], Address: lake.Location("s3://" + name)})
 	}
 	boot, counter := rand.Text(), traffic.NewCounter(roots, n.metrics.uncounted)
 	describe := func() nodeapi.Report {
 		stats := n.pages.Stats()
 		return nodeapi.Report{
 			Node: config.Name, Boot: boot, Cluster: config.Cluster, Ring: n.ringName(config.Peers), URL: config.AdminURL,
+			Endpoint: config.Endpoint, Mounts: mounts,
 			AdmitsAll: config.AdmitAll || len(config.AdmitAlways) > 0, CapacityBytes: stats.CapacityBytes, UsedBytes: stats.UsedBytes,
 		}
 	}

@@ -11,12 +11,14 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/thermocline/thermocline/internal/alluxio"
 	"github.com/thermocline/thermocline/internal/jobs"
 	"github.com/thermocline/thermocline/internal/metastore"
 	"github.com/thermocline/thermocline/internal/nodeapi"
 	"github.com/thermocline/thermocline/internal/retry"
 	"github.com/thermocline/thermocline/internal/store"
 	"github.com/thermocline/thermocline/internal/tags"
+	"github.com/thermocline/thermocline/invalidator/internal/alluxios"
 	"github.com/thermocline/thermocline/invalidator/internal/locate"
 	"github.com/thermocline/thermocline/invalidator/internal/meter"
 	"github.com/thermocline/thermocline/invalidator/internal/react"
@@ -33,6 +35,7 @@ const (
 type Config struct {
 	Store   *store.Store
 	Catalog metastore.Catalog
+	Alluxio []alluxio.Target
 	// Admin is where the nodes report.
 	Admin   *http.ServeMux
 	Now     func() time.Time
@@ -56,9 +59,15 @@ func Run(ctx context.Context, config Config) error {
 	nodeapi.HandleController(config.Admin, controller{nodes, traffic})
 	reactor := react.New(config.Store, config.Catalog, config.Now, config.Metrics, config.Log)
 	publisher := &tags.Publisher{Store: config.Store, Catalog: config.Catalog, Now: config.Now, Log: config.Log}
+	keeper := alluxios.New(config.Alluxio, config.Store, config.Metrics, config.Log)
 	runner := &jobs.Runner{
 		Store: config.Store, Metrics: config.Metrics, Log: config.Log,
-		Connect: func(cache store.Cache) nodeapi.Node { return nodeapi.Client{URL: cache.URL} },
+		Connect: func(cache store.Cache) nodeapi.Node {
+			if cache.Kind == store.AlluxioCache {
+				return keeper.Connect(cache)
+			}
+			return nodeapi.Client{URL: cache.URL}
+		},
 	}
 
 	var parts sync.WaitGroup
@@ -73,6 +82,7 @@ func Run(ctx context.Context, config Config) error {
 	})
 	every("forget silent caches", forgetInterval, nodes.ForgetSilent)
 	parts.Go(func() { runner.Run(ctx) })
+	parts.Go(func() { keeper.Run(ctx) })
 	parts.Go(func() { locator.Run(ctx) })
 	parts.Go(func() { traffic.Run(ctx) })
 	config.Ready()

@@ -64,3 +64,9 @@ func IsHidden(path string) bool {
 	}
 	return false
 }
+
+// Mount says where a cache serves a part of the lake: what lies under Origin is under Address there.
+type Mount struct {
+	Origin  Location `json:"origin"`
+	Address Location `json:"address"`
+}

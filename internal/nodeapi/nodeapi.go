@@ -29,6 +29,10 @@ type Report struct {
 	Ring string `json:"ring"`
 	// URL is where the node takes load and evict calls.
 	URL string `json:"url"`
+	// Endpoint is the URL of its S3 address.
+	Endpoint string `json:"endpoint"`
+	// Mounts has an s3:// address for each of its origins.
+	Mounts []lake.Mount `json:"mounts"`
 	// AdmitsAll is set when the node also holds untagged locations, and so needs every eviction.
 	AdmitsAll     bool  `json:"admits_all"`
 	CapacityBytes int64 `json:"capacity_bytes"`

@@ -2,15 +2,30 @@ package store
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"time"
+
+	"github.com/thermocline/thermocline/internal/lake"
 )
 
 // MaxCacheNameLen bounds a cache's Name and Boot, in bytes.
 const MaxCacheNameLen = 255
 
-// Cache is a cache node as it last reported.
+// CacheKind is what a cache is made of. The values are stored.
+type CacheKind int
+
+const (
+	// NodeCache is one of our nodes, which reports by itself.
+	NodeCache CacheKind = 0
+	// AlluxioCache is a whole Alluxio cluster, which the invalidator probes.
+	AlluxioCache CacheKind = 1
+)
+
+// Cache is a cache as it was last seen.
 type Cache struct {
 	Name string
+	Kind CacheKind
 	// Cluster is empty for a cache that serves every cluster.
 	Cluster string
 	// Ring is the same for the caches that share out one copy of the data, and empty for one that holds it all.
@@ -22,6 +37,11 @@ type Cache struct {
 	CapacityBytes int64
 	UsedBytes     int64
 	Seen          time.Time
+	// Endpoint is the URL at which a client can see that the cache answers: a node's S3 address, or
+	// an Alluxio's REST proxy.
+	Endpoint string
+	// Mounts are the parts of the lake that engines may read from it.
+	Mounts []lake.Mount
 }
 
 // Caches returns every cache, by name.
@@ -39,17 +59,29 @@ func (r Reader) Cache(ctx context.Context, name string) (Cache, error) {
 }
 
 func (r Reader) readCaches(ctx context.Context, tail string, args ...any) (caches []Cache, err error) {
-	var c Cache
-	err = r.each(ctx, `SELECT cache_name, cluster_name, ring, boot, url, admits_all, capacity_bytes, used_bytes, seen_ms FROM caches `+tail, args,
-		[]any{&c.Name, &c.Cluster, &c.Ring, &c.Boot, &c.URL, &c.AdmitsAll, &c.CapacityBytes, &c.UsedBytes, timeColumn{&c.Seen}},
-		func() { caches = append(caches, c) })
-	return caches, err
+	var (
+		c          Cache
+		mounts     []byte
+		unreadable error
+	)
+	err = r.each(ctx, `SELECT cache_name, cluster_name, ring, boot, url, admits_all, capacity_bytes, used_bytes, seen_ms, kind, endpoint, mounts FROM caches `+tail, args,
+		[]any{&c.Name, &c.Cluster, &c.Ring, &c.Boot, &c.URL, &c.AdmitsAll, &c.CapacityBytes, &c.UsedBytes, timeColumn{&c.Seen}, &c.Kind, &c.Endpoint, &mounts},
+		func() {
+			c.Mounts = nil
+			unreadable = errors.Join(unreadable, json.Unmarshal(mounts, &c.Mounts))
+			caches = append(caches, c)
+		})
+	return caches, errors.Join(err, unreadable)
 }
 
 // PutCache adds or replaces a cache.
 func (tx *Tx) PutCache(ctx context.Context, c Cache) error {
+	mounts, err := json.Marshal(c.Mounts)
+	if err != nil {
+		return err
+	}
 	return tx.insert(ctx, `REPLACE INTO caches`,
-		[][]any{{c.Name, c.Cluster, c.Ring, c.Boot, c.URL, c.AdmitsAll, c.CapacityBytes, c.UsedBytes, c.Seen}})
+		[][]any{{c.Name, c.Cluster, c.Ring, c.Boot, c.URL, c.AdmitsAll, c.CapacityBytes, c.UsedBytes, c.Seen, int(c.Kind), c.Endpoint, string(mounts)}})
 }
 
 // DeleteCache forgets a cache and its jobs.

@@ -85,6 +85,7 @@ func (r *Registry) register(ctx context.Context, report nodeapi.Report) error {
 		return tx.PutCache(ctx, store.Cache{
 			Name: report.Node, Cluster: report.Cluster, Ring: report.Ring, Boot: report.Boot, URL: report.URL, AdmitsAll: report.AdmitsAll,
 			CapacityBytes: report.CapacityBytes, UsedBytes: report.UsedBytes, Seen: time.Now(),
+			Endpoint: report.Endpoint, Mounts: report.Mounts,
 		})
 	})
 	if err == nil && started {

@@ -86,7 +86,11 @@ func (a *app) openCatalog(db *store.Store) (metastore.Catalog, error) {
 	if a.Catalog == "" {
 		return nil, usagef("--catalog is needed: thrift://host:port or file:///warehouse")
 	}
-	catalog, err := metastore.Open(a.Catalog, db, metastore.Options{WritesPerSecond: a.CatalogWriteRate})
+	options, err := a.Metastore.Options()
+	if err != nil {
+		return nil, usageError{err}
+	}
+	catalog, err := metastore.Open(a.Catalog, db, options)
 	if err != nil {
 		return nil, usagef("--catalog: %w", err)
 	}

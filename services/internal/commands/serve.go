@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/thermocline/thermocline/internal/lakeview"
-	"github.com/thermocline/thermocline/invalidator"
 	"github.com/thermocline/thermocline/services/internal/config"
 	"github.com/thermocline/thermocline/services/internal/daemons"
 	"github.com/thermocline/thermocline/tagger"
@@ -27,6 +26,9 @@ type server struct {
 	lineage config.Lineage
 	tagger  config.Tagger
 	cache   config.Cache
+
+	invalidator config.Invalidator
+	alluxio     config.Alluxio
 }
 
 func (a *app) serve() *cobra.Command {
@@ -48,7 +50,10 @@ func (a *app) serve() *cobra.Command {
 	s.process.Flags(command.Flags())
 	s.storage.Flags(command.Flags())
 	owners := map[string]string{}
-	for daemon, define := range map[string]func(*pflag.FlagSet){"lineage": s.lineage.Flags, "tagger": s.tagger.Flags, "cache": s.cache.Flags} {
+	for daemon, define := range map[string]func(*pflag.FlagSet){
+		"lineage": s.lineage.Flags, "tagger": s.tagger.Flags, "cache": s.cache.Flags,
+		"invalidator": func(flags *pflag.FlagSet) { s.invalidator.Flags(flags); s.alluxio.Flags(flags) },
+	} {
 		own := pflag.NewFlagSet(daemon, pflag.ContinueOnError)
 		define(own)
 		own.VisitAll(func(flag *pflag.Flag) { owners[flag.Name], flag.Usage = daemon, daemon+": "+flag.Usage })
@@ -88,7 +93,9 @@ func (s *server) run(ctx context.Context, names []string) (err error) {
 		}
 	}
 	if slices.Contains(names, "invalidator") {
-		process.Invalidator = &invalidator.Config{}
+		if process.Invalidator, err = s.invalidatorConfig(); err != nil {
+			return err
+		}
 	}
 	needsCatalog := process.Tagger != nil || process.Invalidator != nil
 	if needsCatalog || process.Lineage != nil {

@@ -59,6 +59,7 @@ func (s *server) cacheConfig(ctx context.Context, process daemons.Process) (*cac
 	if node.Listener, err = s.forClients().listen("--listen", settings.Listen); err != nil {
 		return nil, err
 	}
+	node.Endpoint = urlOf(node.Listener, host)
 	node.Name = cmp.Or(settings.NodeName, host+"/"+node.Listener.Addr().String())
 	return node, nil
 }

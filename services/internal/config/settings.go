@@ -9,7 +9,7 @@ import (
 // Common holds the settings that every command takes.
 type Common struct {
 	Store, Catalog, Cluster, Output, LogLevel string
-	CatalogWriteRate                          float64
+	Metastore                                 Metastore
 	// At is zero unless it was set.
 	At time.Time
 }
@@ -20,7 +20,7 @@ func (c *Common) Flags(flags *pflag.FlagSet) {
 	one(flags, &c.Store, "store", "ADDRESS", "", parseText,
 		"sqlite:PATH or mysql://user:password@host:port/db (default: a SQLite file in your state folder)")
 	one(flags, &c.Catalog, "catalog", "ADDRESS", "", parseText, "thrift://host:port[,…] or file:///warehouse (default for commands: that of the last plan applied)")
-	one(flags, &c.CatalogWriteRate, "catalog-write-rate", "N", "50", parseWriteRate, "write at most this many tags a second to a metastore")
+	c.Metastore.Flags(flags)
 	one(flags, &c.Cluster, "cluster", "NAME", "", parseCluster,
 		`one engine cluster, not all; for events that name no cluster, theirs (else "default")`)
 	one(flags, &c.At, "at", "TIME", "", parseTime, "take this RFC 3339 time as now; a daemon's clock runs on from it")

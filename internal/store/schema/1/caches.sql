@@ -8,7 +8,10 @@ CREATE TABLE IF NOT EXISTS caches (
   admits_all     INT NOT NULL,
   capacity_bytes BIGINT NOT NULL,
   used_bytes     BIGINT NOT NULL,
-  seen_ms        BIGINT NOT NULL
+  seen_ms        BIGINT NOT NULL,
+  kind           INT NOT NULL,
+  endpoint       BLOB NOT NULL,
+  mounts         BLOB NOT NULL
 );
 
 -- What each cache has still to do. One row for a location folds a burst of changes into one job.

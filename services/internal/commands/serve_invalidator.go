@@ -1,0 +1,11 @@
+package commands
+
+import "github.com/thermocline/thermocline/invalidator"
+
+func (s *server) invalidatorConfig() (*invalidator.Config, error) {
+	targets, err := s.alluxio.Targets()
+	if err != nil {
+		return nil, usageError{err}
+	}
+	return &invalidator.Config{Alluxio: targets}, nil
+}
