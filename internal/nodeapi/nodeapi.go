@@ -13,9 +13,10 @@ import (
 )
 
 const (
-	reportPath = "/v1/nodes/report"
-	loadPath   = "/v1/cache/load"
-	evictPath  = "/v1/cache/evict"
+	reportPath  = "/v1/nodes/report"
+	loadPath    = "/v1/cache/load"
+	evictPath   = "/v1/cache/evict"
+	refreshPath = "/v1/cache/refresh"
 )
 
 // Report is what a node says of itself.
@@ -77,6 +78,13 @@ type Node interface {
 	Evict(ctx context.Context, location lake.Location) error
 }
 
+// Refresher is a cache that can take in a change without losing the files that did not change.
+type Refresher interface {
+	// Refresh returns once no read is older than the call, whatever state the origin is in. It is
+	// idempotent, loads nothing, and does nothing for a location outside the node's origins.
+	Refresh(ctx context.Context, location lake.Location) error
+}
+
 type locationRequest struct {
 	Location lake.Location `json:"location"`
 }
@@ -89,7 +97,7 @@ func HandleController(mux *http.ServeMux, controller Controller) {
 	})
 }
 
-// HandleNode serves the node's calls on mux.
+// HandleNode serves the node's calls on mux. One that is no Refresher evicts instead.
 func HandleNode(mux *http.ServeMux, node Node) {
 	handle(mux, loadPath, func(ctx context.Context, request locationRequest) (Loaded, error) {
 		location, err := lake.ParseLocation(string(request.Location))
@@ -98,12 +106,21 @@ func HandleNode(mux *http.ServeMux, node Node) {
 		}
 		return node.Load(ctx, location)
 	})
-	handle(mux, evictPath, func(ctx context.Context, request locationRequest) (struct{}, error) {
+	refresh := node.Evict
+	if refresher, ok := node.(Refresher); ok {
+		refresh = refresher.Refresh
+	}
+	handleLocation(mux, evictPath, node.Evict)
+	handleLocation(mux, refreshPath, refresh)
+}
+
+func handleLocation(mux *http.ServeMux, path string, serve func(context.Context, lake.Location) error) {
+	handle(mux, path, func(ctx context.Context, request locationRequest) (struct{}, error) {
 		location, err := lake.ParseLocation(string(request.Location))
 		if err != nil {
 			return struct{}{}, Invalid(err)
 		}
-		return struct{}{}, node.Evict(ctx, location)
+		return struct{}{}, serve(ctx, location)
 	})
 }
 
@@ -123,5 +140,11 @@ func (c Client) Load(ctx context.Context, location lake.Location) (Loaded, error
 // Evict implements Node.
 func (c Client) Evict(ctx context.Context, location lake.Location) error {
 	_, err := decodeReply[struct{}](c.send(ctx, http.MethodPost, evictPath, locationRequest{location}))
+	return err
+}
+
+// Refresh implements Refresher.
+func (c Client) Refresh(ctx context.Context, location lake.Location) error {
+	_, err := decodeReply[struct{}](c.send(ctx, http.MethodPost, refreshPath, locationRequest{location}))
 	return err
 }

@@ -73,6 +73,25 @@ func TestCallsArriveWhole(t *testing.T) {
 	assert.Equal(t, "evict file:///warehouse/t", <-calls)
 }
 
+type refresher struct{ recorder }
+
+func (r refresher) Refresh(_ context.Context, location lake.Location) error {
+	r.calls <- "refresh " + string(location)
+	return r.err
+}
+
+func TestANodeThatCannotRefreshEvicts(t *testing.T) {
+	calls := make(chan any, 1)
+	for want, node := range map[string]nodeapi.Node{"evict": recorder{calls: calls}, "refresh": refresher{recorder{calls: calls}}} {
+		mux := http.NewServeMux()
+		nodeapi.HandleNode(mux, node)
+		server := httptest.NewServer(mux)
+		t.Cleanup(server.Close)
+		require.NoError(t, nodeapi.Client{URL: server.URL}.Refresh(t.Context(), "s3a://lake/t/"))
+		assert.Equal(t, want+" s3://lake/t", <-calls)
+	}
+}
+
 func TestTrafficThatFitsArrives(t *testing.T) {
 	client, calls := serve(t, nil)
 	folders := make([]nodeapi.FolderTraffic, 5000)
@@ -111,7 +130,7 @@ func TestBadRequestsReachNobody(t *testing.T) {
 		"GET":             {http.MethodGet, valid, "", http.StatusMethodNotAllowed},
 		"from a web page": {http.MethodPost, valid, "cross-site", http.StatusForbidden},
 	} {
-		for _, path := range []string{"v1/cache/load", "v1/cache/evict"} {
+		for _, path := range []string{"v1/cache/load", "v1/cache/evict", "v1/cache/refresh"} {
 			request, err := http.NewRequestWithContext(t.Context(), test.method, client.URL+path, strings.NewReader(test.body))
 			require.NoError(t, err)
 			request.Header.Set("Sec-Fetch-Site", test.site)
