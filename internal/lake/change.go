@@ -31,9 +31,11 @@ type Change struct {
 	NewTable Table
 }
 
-// Event is an entry in a log of changes. IDs count up by one.
+// Event is an entry in a log of changes. IDs count up by one, except that Hive 2 can repeat them.
 type Event struct {
-	ID      int64
+	ID int64
+	// Digest tells apart the entries that have one ID. It is zero in a log that never reuses an ID.
+	Digest  uint64
 	Time    time.Time
 	Changes []Change
 	// Unreadable says why the entry could not be read. Changes then covers all that it may have meant.

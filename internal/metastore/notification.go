@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/zeebo/xxh3"
+
 	"github.com/thermocline/thermocline/internal/lake"
 	"github.com/thermocline/thermocline/internal/metastore/wire"
 )
@@ -57,6 +59,7 @@ func readNotification(notification wire.Struct) lake.Event {
 		Time: time.Unix(int64(wire.Get[int32](notification, eventTime)), 0).UTC(),
 	}
 	kind := wire.Get[string](notification, eventType)
+	event.Digest = xxh3.HashStringSeed(wire.Get[string](notification, eventMessage), xxh3.HashString(kind)+uint64(event.Time.Unix())) | 1
 	read, movesData := readers[kind]
 	if !movesData {
 		return event

@@ -92,7 +92,7 @@ func TestGzippedMessage(t *testing.T) {
 	require.NoError(t, writer.Close())
 	zipped := plain
 	zipped.MessageFormat, zipped.Message = "gzip(json-2.0)", base64.StdEncoding.EncodeToString(packed.Bytes())
-	assert.Equal(t, plain.read(), zipped.read())
+	assert.Equal(t, plain.read().Changes, zipped.read().Changes)
 }
 
 func TestInsertOfHive2(t *testing.T) {

@@ -92,3 +92,14 @@ func (l Log) Events(ctx context.Context, after int64, limit int) (events []lake.
 		})
 	return events, err
 }
+
+// RecentEvents returns what a reader has noted of the last events that it applied.
+func (r Reader) RecentEvents(ctx context.Context, reader string) (marks string, err error) {
+	err = r.each(ctx, `SELECT marks FROM recent_events WHERE reader = ?`, []any{reader}, []any{&marks}, func() {})
+	return marks, err
+}
+
+// PutRecentEvents replaces that note.
+func (tx *Tx) PutRecentEvents(ctx context.Context, reader, marks string) error {
+	return tx.insert(ctx, `REPLACE INTO recent_events`, [][]any{{reader, marks}})
+}

@@ -27,3 +27,9 @@ CREATE TABLE IF NOT EXISTS folders (
   cache_ttl      BLOB NOT NULL,
   PRIMARY KEY (log_key, partition_key)
 );
+
+-- The last events that a reader has applied, by which it knows late ones and a log that was replaced.
+CREATE TABLE IF NOT EXISTS recent_events (
+  reader VARBINARY(255) NOT NULL PRIMARY KEY,
+  marks  MEDIUMBLOB NOT NULL
+);
