@@ -7,6 +7,9 @@
 #   start    configures it in the current folder, which is its own, and launches it
 #   answers  succeeds if it serves a real request
 #   prepare  (optional) creates what tests expect, once all the servers answer
+#   settings (optional) prints KEY=value lines for lab.Setting
+#
+# One that is not in DEFAULT_SERVERS is optional: it starts only when it is named.
 #
 # shellcheck source-path=SCRIPTDIR
 set -euo pipefail
@@ -17,7 +20,8 @@ source "$SOURCE/lib/install.sh"
 source "$SOURCE/lib/process.sh"
 source "$SOURCE/lib/java.sh"
 
-ALL_SERVERS=(relay minio mariadb metastore kafka hdfs trino)
+DEFAULT_SERVERS=(relay minio mariadb metastore kafka hdfs trino)
+mapfile -t ALL_SERVERS < <(basename --suffix .sh "$SOURCE"/servers/*.sh)
 
 say() { printf 'lab: %s\n' "$*" >&2; }
 die() { say "$@"; exit 1; }
@@ -37,6 +41,8 @@ each() {
     (
       # shellcheck disable=SC2317 # It is called as a step.
       prepare() { :; }
+      # shellcheck disable=SC2317 # It is called by a step.
+      settings() { :; }
       # shellcheck source=/dev/null
       source "$SOURCE/servers/$SERVER.sh"
       "$step"
@@ -47,14 +53,21 @@ each() {
   return "$failed"
 }
 
-# lock makes a second lab.sh in this checkout wait for the first.
+# lock NAME makes a second lab.sh wait until this subshell has finished with NAME.
 lock() {
   mkdir -p "$STATE"/{run,logs}
-  exec 9>"$STATE/run/lock"
-  flock -n 9 || { say "waiting for another lab.sh"; flock 9; }
+  exec 9>"$STATE/run/$1.lock"
+  flock -n 9 || { say "waiting for another lab.sh ($1)"; flock 9; }
+}
+
+# publish FILE COMMAND... replaces a file that tests may be reading.
+publish() {
+  "${@:2}" >"$1.$BASHPID"
+  mv "$1.$BASHPID" "$1"
 }
 
 bring_up() {
+  lock "$SERVER"
   if ! running; then
     require_free_ports
     mkdir -p "$STATE/$SERVER"
@@ -65,6 +78,18 @@ bring_up() {
   await_answer
 }
 
+finish() {
+  lock "$SERVER"
+  prepare
+  publish "$STATE/run/$SERVER.env" settings
+}
+
+bring_down() {
+  lock "$SERVER"
+  rm -f "$STATE/run/$SERVER.env"
+  stop
+}
+
 report() {
   local state=up
   if ! running; then
@@ -72,29 +97,26 @@ report() {
   elif ! answers >/dev/null 2>&1; then
     state="not answering"
   fi
-  printf '%-10s %-14s 127.0.0.1:%s\n' "$SERVER" "$state" "$(ports | cut -d' ' -f1)"
+  printf '%-11s %-14s 127.0.0.1:%s\n' "$SERVER" "$state" "$(ports | cut -d' ' -f1)"
   [[ $state == up ]]
 }
 
 up() {
   check_prerequisites
-  lock
-  build_tools &
+  (lock tools; build_tools) &
   local build=$!
   each fetch "$@"
   wait "$build"
   each bring_up "$@"
-  each prepare "$@"
-  print_env >"$STATE/env.new"
-  mv "$STATE/env.new" "$STATE/env"
+  each finish "$@"
+  publish "$STATE/env" print_env
   say "up after ${SECONDS}s; settings are in $STATE/env"
 }
 
 down() {
   [[ -d $STATE ]] || return 0
-  lock
   if (($# == ${#ALL_SERVERS[@]})); then rm -f "$STATE/env"; fi
-  each stop "$@"
+  each bring_down "$@"
 }
 
 status() { each report "$@" | sort; }
@@ -104,7 +126,9 @@ main() {
   [[ $action =~ ^(up|down|status)$ ]] || usage
   shift
   for name; do [[ -f $SOURCE/servers/$name.sh ]] || usage; done
-  (($#)) || set -- "${ALL_SERVERS[@]}"
+  if (($# == 0)); then
+    if [[ $action == down ]]; then set -- "${ALL_SERVERS[@]}"; else set -- "${DEFAULT_SERVERS[@]}"; fi
+  fi
   "$action" "$@"
 }
 

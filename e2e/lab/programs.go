@@ -50,6 +50,16 @@ func inModule(t testing.TB, names ...string) string {
 	return filepath.Join(root, filepath.Join(names...))
 }
 
+// Up installs and starts, side by side, those of the named servers that are down. They stay up
+// for later tests, until make lab-down.
+func Up(t testing.TB, servers ...string) {
+	t.Helper()
+	output, err := exec.Command(inModule(t, "e2e", "lab", "lab.sh"), append([]string{"up"}, servers...)...).CombinedOutput()
+	if err != nil {
+		t.Fatalf("start %s: %v\n%s", strings.Join(servers, ", "), err, output)
+	}
+}
+
 // Answers tells whether the named servers of the lab are up.
 func Answers(t testing.TB, servers ...string) bool {
 	return exec.Command(inModule(t, "e2e", "lab", "lab.sh"), append([]string{"status"}, servers...)...).Run() == nil

@@ -11,8 +11,8 @@ import (
 	"testing"
 )
 
-// Setting returns the value of key in the lab's .lab/env. It fails the test,
-// rather than skipping it, when the lab is not up.
+// Setting returns the value of key in the lab's .lab/env, or among the settings of
+// a server that is up. It fails the test, rather than skipping it, when the lab is not up.
 func Setting(t testing.TB, key string) string {
 	t.Helper()
 	value, err := lookUp(key)
@@ -31,6 +31,11 @@ func lookUp(key string) (string, error) {
 	text, err := os.ReadFile(path)
 	if err != nil {
 		return "", err
+	}
+	ofServers, _ := filepath.Glob(filepath.Join(root, ".lab", "run", "*.env"))
+	for _, path := range ofServers {
+		more, _ := os.ReadFile(path) // The server may have just been stopped.
+		text = append(text, more...)
 	}
 	for line := range strings.Lines(string(text)) {
 		if value, ok := strings.CutPrefix(line, key+"="); ok {

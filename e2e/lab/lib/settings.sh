@@ -20,7 +20,7 @@ NEW_TRINO_VERSION=476
 NEW_TRINO_JDK_VERSION=25.0.2
 
 ROOT=${SOURCE%/e2e/lab}
-STATE=$ROOT/.lab
+STATE=$(realpath --canonicalize-missing "$ROOT/.lab")
 CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/thermocline/lab
 
 # Below Linux's ephemeral range, so that no client socket takes one by chance.
