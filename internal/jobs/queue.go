@@ -15,6 +15,8 @@ type Request struct {
 	Cluster  string
 	Location lake.Location
 	Evict    bool
+	// Refresh, with Evict, lets the cache keep the files that did not change.
+	Refresh bool
 	Load     bool
 	// Priority orders the loads, highest first.
 	Priority float64
@@ -48,16 +50,13 @@ func Enqueue(ctx context.Context, tx *store.Tx, requests []Request) error {
 	if err != nil {
 		return err
 	}
+	var jobs []store.Job
 	for _, cache := range caches {
-		var jobs []store.Job
-		for _, request := range requests {
-			if request.addresses(cache) {
-				jobs = append(jobs, store.Job{Location: request.Location, Evict: request.Evict, Load: request.Load, Priority: request.Priority})
+		for _, r := range requests {
+			if r.addresses(cache) {
+				jobs = append(jobs, store.Job{Cache: cache.Name, Location: r.Location, Evict: r.Evict, Refresh: r.Refresh, Load: r.Load, Priority: r.Priority})
 			}
 		}
-		if err := tx.PutJobs(ctx, cache.Name, jobs); err != nil {
-			return err
-		}
 	}
-	return nil
+	return tx.QueueJobs(ctx, jobs)
 }

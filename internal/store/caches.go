@@ -84,11 +84,16 @@ func (tx *Tx) PutCache(ctx context.Context, c Cache) error {
 		[][]any{{c.Name, c.Cluster, c.Ring, c.Boot, c.URL, c.AdmitsAll, c.CapacityBytes, c.UsedBytes, c.Seen, int(c.Kind), c.Endpoint, string(mounts)}})
 }
 
-// DeleteCache forgets a cache and its jobs.
+// DeleteCache forgets a cache, its jobs, and what was vouched for in it.
 func (tx *Tx) DeleteCache(ctx context.Context, name string) error {
-	if _, err := tx.exec(ctx, `DELETE FROM jobs WHERE cache_name = ?`, name); err != nil {
+	if err := tx.LockTags(ctx); err != nil {
 		return err
 	}
-	_, err := tx.exec(ctx, `DELETE FROM caches WHERE cache_name = ?`, name)
+	for _, table := range []string{"jobs", "vouches", "caches"} {
+		if _, err := tx.exec(ctx, `DELETE FROM `+table+` WHERE cache_name = ?`, name); err != nil {
+			return err
+		}
+	}
+	_, err := tx.add(ctx, evictionCounter, 1)
 	return err
 }

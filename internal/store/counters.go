@@ -53,3 +53,12 @@ func (tx *Tx) add(ctx context.Context, name string, delta int64) (int64, error) 
 	value, _, err := tx.counter(ctx, name)
 	return value, err
 }
+
+// raise sets a counter to a value, unless it is higher.
+func (tx *Tx) raise(ctx context.Context, name string, value int64) error {
+	matched, err := tx.exec(ctx, `UPDATE counters SET n = CASE WHEN n < ? THEN ? ELSE n END WHERE name = ?`, value, value, name)
+	if err != nil || matched > 0 {
+		return err
+	}
+	return tx.insert(ctx, `INSERT INTO counters`, [][]any{{name, value}})
+}

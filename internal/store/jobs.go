@@ -10,8 +10,9 @@ import (
 )
 
 const (
-	maxErrorLen = 2000
-	sameJob     = ` WHERE cache_name = ? AND location_key = ? AND revision = ? AND must_evict = ?`
+	maxErrorLen     = 2000
+	evictionCounter = "eviction-revision"
+	sameJob         = ` WHERE cache_name = ? AND location_key = ? AND revision = ? AND must_evict = ?`
 )
 
 // Job is what a cache has still to do about a location: evict it, load it, or both in that order.
@@ -19,124 +20,191 @@ type Job struct {
 	Cache    string
 	Location lake.Location
 	Evict    bool
-	Load     bool
-	// Priority orders the jobs that are due, highest first.
+	// Refresh lets the eviction keep the files that did not change.
+	Refresh bool
+	Load    bool
+	// Priority orders the loads that are due, highest first.
 	Priority float64
 	// Revision is that of the transaction that last asked for the first thing to be done.
-	Revision  int64
-	Attempts  int
+	Revision int64
+	Attempts int
+	// Parked is set once the job has failed so often that it wants an operator.
+	Parked    bool
 	Due       time.Time
 	LastError string
 }
 
-// Lane is a cache's evictions, or its loads.
-type Lane struct {
-	Cache     string
-	Evictions bool
+// PutJobs is QueueJobs for one cache.
+func (tx *Tx) PutJobs(ctx context.Context, cache string, jobs []Job) error {
+	jobs = slices.Clone(jobs)
+	for i := range jobs {
+		jobs[i].Cache = cache
+	}
+	return tx.QueueJobs(ctx, jobs)
 }
 
-// PutJobs makes jobs of one cache due at once. A new job replaces the one for its location, except
-// that an eviction which is still owed is kept.
-func (tx *Tx) PutJobs(ctx context.Context, cache string, jobs []Job) error {
+// QueueJobs makes jobs due at once. A new job replaces its cache's job for the location, except that
+// an eviction which is still owed is kept, and is never softened into a refresh.
+func (tx *Tx) QueueJobs(ctx context.Context, jobs []Job) error {
 	if err := tx.LockTags(ctx); err != nil {
 		return err
 	}
-	owed := map[string]int64{} // the revisions of the evictions
-	for chunk := range slices.Chunk(jobs, statementRows) {
-		args := []any{cache}
-		for _, job := range chunk {
-			args = append(args, key(string(job.Location)))
-		}
+	type place struct {
+		cache    string
+		location lake.Location
+	}
+	type eviction struct {
+		revision int64
+		refresh  bool
+	}
+	owed := map[place]eviction{}
+	for _, block := range blocks(jobs) {
 		var (
-			found    string
-			revision int64
+			at    place
+			found eviction
 		)
-		err := tx.each(ctx, `SELECT location_key, revision FROM jobs WHERE cache_name = ? AND must_evict = 1 AND location_key IN `+placeholders(len(chunk)),
-			args, []any{&found, &revision}, func() { owed[found] = revision })
+		err := tx.each(ctx, `SELECT cache_name, location, revision, may_keep FROM jobs WHERE must_evict + 0 = 1 AND `+block.condition,
+			block.args, []any{&at.cache, &at.location, &found.revision, &found.refresh}, func() { owed[at] = found })
 		if err != nil {
 			return err
 		}
 	}
-	now := time.Now()
-	rows := make([][]any, len(jobs))
-	for i, job := range jobs {
-		locationKey := key(string(job.Location))
+	now, evicts := time.Now(), false
+	var rows [][]any
+	rowOf := make(map[place]int, len(jobs))
+	for _, job := range jobs {
+		at := place{job.Cache, job.Location}
+		e, isOwed := owed[at]
 		if job.Evict {
-			owed[locationKey] = tx.revision
+			e = eviction{revision: tx.revision, refresh: job.Refresh && (e.refresh || !isOwed)}
+			owed[at], isOwed, evicts = e, true, true
 		}
-		rows[i] = []any{cache, locationKey, job.Location, owed[locationKey] != 0, job.Load, job.Priority, cmp.Or(owed[locationKey], tx.revision), 0, now, ""}
+		row := []any{job.Cache, key(string(job.Location)), job.Location, isOwed, job.Load, job.Priority, cmp.Or(e.revision, tx.revision), 0, now, "", e.refresh, false}
+		if i, repeated := rowOf[at]; repeated {
+			rows[i] = row
+		} else {
+			rowOf[at], rows = len(rows), append(rows, row)
+		}
+	}
+	if evicts {
+		if _, err := tx.add(ctx, evictionCounter, 1); err != nil {
+			return err
+		}
 	}
 	return tx.insert(ctx, `REPLACE INTO jobs`, rows)
 }
 
-// Backlog counts the jobs in each lane that has any, due or not.
-func (r Reader) Backlog(ctx context.Context) (map[Lane]int, error) {
-	var (
-		lane  Lane
-		count int
-	)
-	backlog := map[Lane]int{}
-	err := r.each(ctx, `SELECT cache_name, must_evict, COUNT(*) FROM jobs GROUP BY cache_name, must_evict`,
-		nil, []any{&lane.Cache, &lane.Evictions, &count}, func() { backlog[lane] = count })
-	return backlog, err
+// block selects some rows of jobs by their primary key. Its statements say "must_evict + 0", or a
+// planner may prefer to scan a cache's whole lane.
+type block struct {
+	condition string
+	args      []any
 }
 
-// DueJobs returns the first jobs of a lane that are due at a time.
-func (r Reader) DueJobs(ctx context.Context, lane Lane, now time.Time, limit int) (jobs []Job, err error) {
-	job := Job{Cache: lane.Cache, Evict: lane.Evictions}
-	err = r.each(ctx, `SELECT location, must_load, priority, revision, attempts, due_ms, last_error FROM jobs
-		WHERE cache_name = ? AND must_evict = ? AND due_ms <= ? ORDER BY priority DESC, due_ms LIMIT ?`,
-		[]any{lane.Cache, lane.Evictions, now, limit},
-		[]any{&job.Location, &job.Load, &job.Priority, &job.Revision, &job.Attempts, timeColumn{&job.Due}, &job.LastError},
-		func() { jobs = append(jobs, job) })
-	return jobs, err
+// blocks covers exactly the jobs' rows. One location for 400 caches takes as few statements as 400
+// locations for one.
+func blocks(jobs []Job) (all []block) {
+	byCache, byLocation := map[string][]any{}, map[string][]any{}
+	for _, job := range jobs {
+		locationKey := key(string(job.Location))
+		byCache[job.Cache] = append(byCache[job.Cache], locationKey)
+		byLocation[locationKey] = append(byLocation[locationKey], job.Cache)
+	}
+	groups, condition := byCache, `cache_name = ? AND location_key IN `
+	if len(byLocation) < len(byCache) {
+		groups, condition = byLocation, `location_key = ? AND cache_name IN `
+	}
+	for one, many := range groups {
+		for chunk := range slices.Chunk(many, statementRows) {
+			all = append(all, block{condition + placeholders(len(chunk)), append([]any{one}, chunk...)})
+		}
+	}
+	return all
 }
 
-// FinishJob records that a job's eviction is done, or else its load. It does nothing if that has been
-// asked for again since the job was read.
-func (tx *Tx) FinishJob(ctx context.Context, job Job) error {
-	// PutJobs reads before it writes, under this lock.
-	if _, err := tx.add(ctx, revisionCounter, 0); err != nil {
+// FinishJob records, for each job, that its eviction is done, or else its load. It leaves a job for
+// which that has been asked again since it was read.
+func (tx *Tx) FinishJob(ctx context.Context, jobs ...Job) error {
+	// QueueJobs reads before it writes, under this lock.
+	if err := tx.LockJobs(ctx); err != nil {
 		return err
 	}
-	done := `must_load = 0`
-	if job.Evict {
-		done = `must_evict = 0`
+	type step struct {
+		revision int64
+		evict    bool
 	}
-	locationKey := key(string(job.Location))
-	if _, err := tx.exec(ctx, `UPDATE jobs SET attempts = 0, last_error = '', `+done+sameJob, job.Cache, locationKey, job.Revision, job.Evict); err != nil {
-		return err
+	steps := map[step][]Job{}
+	for _, job := range jobs {
+		at := step{job.Revision, job.Evict}
+		steps[at] = append(steps[at], job)
 	}
-	if _, err := tx.exec(ctx, `DELETE FROM jobs WHERE cache_name = ? AND location_key = ? AND must_evict = 0 AND must_load = 0`, job.Cache, locationKey); err != nil {
-		return err
+	for at, alike := range steps {
+		statements := []string{`DELETE FROM jobs WHERE must_evict + 0 = 0`}
+		if at.evict {
+			statements = []string{
+				`DELETE FROM jobs WHERE must_evict + 0 = 1 AND must_load = 0`,
+				`UPDATE jobs SET must_evict = 0, may_keep = 0, attempts = 0, parked = 0, last_error = '' WHERE must_evict + 0 = 1`,
+			}
+		}
+		for _, block := range blocks(alike) {
+			for _, statement := range statements {
+				if _, err := tx.exec(ctx, statement+` AND revision = ? AND `+block.condition, append([]any{at.revision}, block.args...)...); err != nil {
+					return err
+				}
+			}
+		}
 	}
-	cache, err := tx.Cache(ctx, job.Cache)
+	return tx.noteFinished(ctx, jobs)
+}
+
+func (tx *Tx) noteFinished(ctx context.Context, jobs []Job) error {
+	var c Cache
+	caches := map[string]Cache{}
+	err := tx.each(ctx, `SELECT cache_name, cluster_name, kind FROM caches`, nil, []any{&c.Name, &c.Cluster, &c.Kind}, func() { caches[c.Name] = c })
 	if err != nil {
 		return err
 	}
-	return tx.insert(ctx, `REPLACE INTO finished_jobs`, [][]any{{locationKey, cache.Cluster, job.Evict, time.Now()}})
+	var rows [][]any
+	seen, cleared, evicts := map[[3]any]bool{}, map[string][]lake.Location{}, false
+	for _, job := range jobs {
+		cache := caches[job.Cache]
+		if row := [3]any{key(string(job.Location)), cache.Cluster, job.Evict}; !seen[row] {
+			seen[row], rows = true, append(rows, append(row[:], time.Now()))
+		}
+		if job.Evict && cache.Kind == AlluxioCache {
+			cleared[job.Cache] = append(cleared[job.Cache], job.Location)
+		}
+		evicts = evicts || job.Evict
+	}
+	for cache, locations := range cleared {
+		if err := tx.noteCleared(ctx, cache, locations); err != nil {
+			return err
+		}
+	}
+	if evicts {
+		if _, err := tx.add(ctx, evictionCounter, 1); err != nil {
+			return err
+		}
+	}
+	return tx.insert(ctx, `REPLACE INTO finished_jobs`, rows)
 }
 
-// LastJobs returns when a cluster's caches last loaded a location and last evicted it; zero for never.
-func (r Reader) LastJobs(ctx context.Context, cluster string, location lake.Location) (loaded, evicted time.Time, err error) {
-	var (
-		isEviction bool
-		at         time.Time
-	)
-	err = r.each(ctx, `SELECT is_eviction, at_ms FROM finished_jobs WHERE location_key = ? AND cluster_name IN (?, ?) ORDER BY at_ms`,
-		[]any{key(string(location)), cluster, ""}, []any{&isEviction, timeColumn{&at}}, func() {
-			if isEviction {
-				evicted = at
-			} else {
-				loaded = at
-			}
-		})
-	return loaded, evicted, err
-}
-
-// PostponeJob records a failed attempt, on the same condition.
+// PostponeJob records a failed attempt, on the same condition as FinishJob.
 func (tx *Tx) PostponeJob(ctx context.Context, job Job, until time.Time, failure string) error {
-	_, err := tx.exec(ctx, `UPDATE jobs SET attempts = attempts + 1, due_ms = ?, last_error = ?`+sameJob,
-		until, failure[:min(len(failure), maxErrorLen)], job.Cache, key(string(job.Location)), job.Revision, job.Evict)
+	job.Attempts, job.Due, job.LastError = job.Attempts+1, until, failure
+	return tx.RescheduleJob(ctx, job)
+}
+
+// RescheduleJob stores a job's Attempts, Parked, Due and LastError, on the same condition as FinishJob.
+func (tx *Tx) RescheduleJob(ctx context.Context, job Job) error {
+	_, err := tx.exec(ctx, `UPDATE jobs SET attempts = ?, parked = ?, due_ms = ?, last_error = ?`+sameJob,
+		job.Attempts, job.Parked, job.Due, job.LastError[:min(len(job.LastError), maxErrorLen)], job.Cache, key(string(job.Location)), job.Revision, job.Evict)
+	return err
+}
+
+// HastenJobs makes a cache's postponed jobs due. Their attempts still count.
+func (tx *Tx) HastenJobs(ctx context.Context, cache string) error {
+	now := time.Now()
+	_, err := tx.exec(ctx, `UPDATE jobs SET due_ms = ? WHERE cache_name = ? AND must_evict IN (0, 1) AND due_ms > ?`, now, cache, now)
 	return err
 }

@@ -26,8 +26,11 @@ CREATE TABLE IF NOT EXISTS jobs (
   attempts     INT NOT NULL,
   due_ms       BIGINT NOT NULL,
   last_error   BLOB NOT NULL,
+  may_keep     INT NOT NULL,
+  parked       INT NOT NULL,
   PRIMARY KEY (cache_name, location_key),
-  UNIQUE (cache_name, must_evict, due_ms, location_key)
+  UNIQUE (cache_name, must_evict, due_ms, location_key),
+  UNIQUE (cache_name, must_evict, priority, location_key)
 );
 
 -- When a cache of a cluster last loaded a location, and last evicted it.
