@@ -17,7 +17,7 @@ type Request struct {
 	Evict    bool
 	// Refresh, with Evict, lets the cache keep the files that did not change.
 	Refresh bool
-	Load     bool
+	Load    bool
 	// Priority orders the loads, highest first.
 	Priority float64
 	// OthersKeep spares the caches that serve every cluster, since another cluster still has a tag there.

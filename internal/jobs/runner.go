@@ -93,10 +93,14 @@ func (r *Runner) drain(ctx context.Context, lane store.Lane) error {
 		if err != nil {
 			return err
 		}
+		node := r.Connect(cache)
+		if node == nil {
+			return nil
+		}
 		var turn errgroup.Group
 		turn.SetLimit(parallelJobs)
 		for _, job := range due {
-			turn.Go(func() error { return r.attempt(ctx, r.Connect(cache), job) })
+			turn.Go(func() error { return r.attempt(ctx, node, job) })
 		}
 		if err := turn.Wait(); err != nil {
 			return err
@@ -126,7 +130,11 @@ func (r *Runner) attempt(ctx context.Context, node nodeapi.Node, job store.Job) 
 func (r *Runner) evict(ctx context.Context, node nodeapi.Node, job store.Job) error {
 	ctx, cancel := context.WithTimeout(ctx, evictTimeout)
 	defer cancel()
-	err := node.Evict(ctx, job.Location)
+	evict := node.Evict
+	if refresher, ok := node.(nodeapi.Refresher); ok && job.Refresh {
+		evict = refresher.Refresh
+	}
+	err := evict(ctx, job.Location)
 	if err == nil {
 		r.Log.Info("evicted", "cache", job.Cache, "location", job.Location)
 	}
