@@ -1,204 +1,228 @@
 package metastore
 
 import (
-	"compress/gzip"
-	"encoding/base64"
-	"encoding/json"
+	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"strings"
 	"time"
 
+	"github.com/tidwall/gjson"
 	"github.com/zeebo/xxh3"
 
 	"github.com/thermocline/thermocline/internal/lake"
 	"github.com/thermocline/thermocline/internal/metastore/wire"
 )
 
-// message is the JSON inside a notification, with the fields of every Hive version that we use.
-type message struct {
-	Table       embedded `json:"tableObjJson"`
-	TableBefore embedded `json:"tableObjBeforeJson"`
-	TableAfter  embedded `json:"tableObjAfterJson"`
+const eventCatalog = 8
 
-	Partitions      []embedded `json:"partitionListJson"`
-	Partition       embedded   `json:"ptnObjJson"`
-	PartitionBefore embedded   `json:"partitionObjBeforeJson"`
-	PartitionAfter  embedded   `json:"partitionObjAfterJson"`
-
-	DroppedValues  []map[string]string `json:"partitions"`
-	InsertedValues map[string]string   `json:"partKeyVals"`
+// readers hold the types of event that can move data. The others yield no change.
+var readers = map[string]func(*reading) error{
+	"ADD_PARTITION":           func(r *reading) error { return r.listed(lake.Added) },
+	"ALTER_PARTITIONS":        func(r *reading) error { return r.listed(lake.Changed) },
+	"DROP_PARTITION":          func(r *reading) error { return r.listed(lake.Dropped) },
+	"ALTER_PARTITION":         (*reading).alterPartition,
+	"INSERT":                  (*reading).insert,
+	"RELOAD":                  (*reading).insert,
+	"ALTER_TABLE":             (*reading).alterTable,
+	"DROP_TABLE":              (*reading).drop,
+	"DROP_DATABASE":           (*reading).drop,
+	"ALLOC_WRITE_ID_EVENT":    (*reading).beginWriting,
+	"COMMIT_TXN":              func(r *reading) error { return r.endTransaction(&r.Transactions.Committed) },
+	"ABORT_TXN":               func(r *reading) error { return r.endTransaction(&r.Transactions.Aborted) },
+	"COMMIT_COMPACTION_EVENT": (*reading).compaction,
 }
 
-// embedded is a Thrift struct inside a JSON string.
-type embedded struct{ fields wire.Struct }
+// reading is an event that is being filled in from its message.
+type reading struct {
+	lake.Event
+	message
+}
 
-func (e *embedded) UnmarshalText(text []byte) (err error) {
-	e.fields, err = wire.ParseJSON(string(text))
+func readNotification(notification wire.Struct) lake.Event {
+	text := func(id int16) string { return wire.Get[string](notification, id) }
+	kind, seconds := text(eventType), wire.Get[int32](notification, eventTime)
+	r := reading{Event: lake.Event{
+		ID: wire.Get[int64](notification, eventID), Time: time.Unix(int64(seconds), 0).UTC(),
+		Digest:  xxh3.HashStringSeed(text(eventMessage), xxh3.HashString(kind)+uint64(seconds)) | 1,
+		Catalog: strings.ToLower(text(eventCatalog)), Table: lake.NewTable(text(eventDatabase), text(eventTable)),
+	}}
+	read, movesData := readers[kind]
+	if !movesData {
+		return r.Event
+	}
+	var err error
+	if r.message, err = decodeMessage(text(eventFormat), text(eventMessage)); err == nil {
+		err = read(&r)
+	}
+	if err != nil {
+		r.Unreadable, r.Changes = fmt.Errorf("%s on %s: %w", kind, r.Table, err), nil
+		r.add(lake.UnknownPartitions, lake.Change{Kind: lake.Changed})
+	}
+	return r.Event
+}
+
+func (r *reading) add(name string, change lake.Change) {
+	change.Partition = r.Table.Partition(name)
+	r.Changes = append(r.Changes, change)
+}
+
+// listed reads the partitions of an event from the fullest form that its Hive gives.
+func (r *reading) listed(kind lake.ChangeKind) error {
+	keys := r.keys()
+	objects, named, valued := r.message["partitionListJson"], r.message["partitions"], r.message["partitionValues"]
+	switch {
+	case objects.IsArray() && keys != nil:
+		for _, value := range objects.Array() {
+			name, partition, err := partitionIn(value, keys)
+			if err != nil {
+				return err
+			}
+			change := lake.Change{Kind: kind, Location: partition.location()}
+			if kind == lake.Changed && !r.truncates() {
+				change.Tags, change.Alteration = partition.tags(), &lake.Alteration{Digests: partition.digests(), Blind: true}
+			}
+			r.add(name, change)
+		}
+	case named.IsArray():
+		for _, byKey := range named.Array() {
+			name, err := nameFromMap(byKey, keys)
+			if err != nil || name == lake.Unpartitioned {
+				return errNoPartition
+			}
+			r.add(name, lake.Change{Kind: kind})
+		}
+	case valued.IsArray():
+		keys = texts(r.message["partitionKeys"])
+		for _, values := range valued.Array() {
+			if len(keys) == 0 || len(values.Array()) != len(keys) {
+				return errNoPartition
+			}
+			r.add(lake.PartitionName(keys, texts(values)), lake.Change{Kind: kind})
+		}
+	default:
+		return errNoPartition
+	}
+	return nil
+}
+
+func texts(list gjson.Result) (all []string) {
+	for _, item := range list.Array() {
+		all = append(all, item.Str)
+	}
+	return all
+}
+
+func (r *reading) alterPartition() error {
+	keys := r.keys()
+	if !r.message["partitionObjAfterJson"].Exists() && !r.message["partitionObjBeforeJson"].Exists() { // HCatalog's old format
+		name, err := nameFromMap(r.message["keyValues"], keys)
+		r.add(name, lake.Change{Kind: lake.Changed})
+		return err
+	}
+	oldName, before, beforeErr := partitionIn(r.message["partitionObjBeforeJson"], keys)
+	name, after, err := partitionIn(r.message["partitionObjAfterJson"], keys)
+	if err := cmp.Or(beforeErr, err); err != nil {
+		return err
+	}
+	if name == oldName {
+		return r.altered(name, before, after)
+	}
+	r.add(oldName, lake.Change{Kind: lake.Dropped, Location: before.location()})
+	r.add(name, lake.Change{Kind: lake.Added, Location: after.location(), OldName: oldName})
+	return nil
+}
+
+// altered takes an alter with no difference at all for a change: we never send one, and an engine
+// may after replacing the files.
+func (r *reading) altered(name string, before, after object) error {
+	found, err := differences(before, after)
+	change := lake.Change{Kind: lake.Changed, Location: before.location(), Moved: before.location() != after.location(), Tags: after.tags()}
+	if !r.truncates() {
+		change.Alteration = &lake.Alteration{Digests: after.digests(), Data: after.dataDigest(), Retags: !before.tags().Equal(change.Tags), Differences: found}
+		if change.Alteration.Retags && len(found) == 0 {
+			change.Kind = lake.Retagged
+		}
+	}
+	r.add(name, change)
 	return err
 }
 
-// readers hold the types of event that can move data. The others yield no change.
-var readers = map[string]func(lake.Table, message) ([]lake.Change, error){
-	"ADD_PARTITION":    func(table lake.Table, m message) ([]lake.Change, error) { return m.listed(lake.Added, table) },
-	"ALTER_PARTITIONS": func(table lake.Table, m message) ([]lake.Change, error) { return m.listed(lake.Changed, table) },
-	"ALTER_PARTITION":  readAlterPartition,
-	"DROP_PARTITION":   readDropPartition,
-	"INSERT":           readInsert,
-	"ALTER_TABLE":      readAlterTable,
-	"DROP_TABLE":       readDrop,
-	"DROP_DATABASE":    readDrop,
+func (r *reading) insert() error {
+	keys := r.keys()
+	switch object, byKey := r.message["ptnObjJson"], r.message["partKeyVals"]; {
+	case object.Type == gjson.String:
+		name, partition, err := partitionIn(object, keys)
+		r.add(name, lake.Change{Kind: lake.Changed, Location: partition.location()})
+		return err
+	case byKey.Type != gjson.Null: // Hive 2
+		name, err := nameFromMap(byKey, keys)
+		r.add(name, lake.Change{Kind: lake.Changed})
+		return err
+	case keys == nil && r.tableLocation() != "":
+		r.add(lake.Unpartitioned, lake.Change{Kind: lake.Changed, Location: r.tableLocation()})
+	default:
+		r.add(lake.UnknownPartitions, lake.Change{Kind: lake.Changed})
+	}
+	return nil
 }
 
-var errNoPartition = errors.New("it does not say which partition")
-
-func readNotification(notification wire.Struct) lake.Event {
-	event := lake.Event{
-		ID:   wire.Get[int64](notification, eventID),
-		Time: time.Unix(int64(wire.Get[int32](notification, eventTime)), 0).UTC(),
+// alterTable takes the names from the objects, since listeners differ in which the event carries.
+func (r *reading) alterTable() error {
+	beforeFields, beforeErr := embedded(r.message["tableObjBeforeJson"])
+	afterFields, err := embedded(r.message["tableObjAfterJson"])
+	if err := cmp.Or(beforeErr, err); err != nil {
+		return err
 	}
-	kind := wire.Get[string](notification, eventType)
-	event.Digest = xxh3.HashStringSeed(wire.Get[string](notification, eventMessage), xxh3.HashString(kind)+uint64(event.Time.Unix())) | 1
-	read, movesData := readers[kind]
-	if !movesData {
-		return event
+	before, after := tableObject(beforeFields), tableObject(afterFields)
+	table, newTable := nameOfTable(beforeFields), nameOfTable(afterFields)
+	if table.Name == "" || newTable.Name == "" {
+		return errors.New("it does not name the table")
 	}
-	table := lake.NewTable(wire.Get[string](notification, eventDatabase), wire.Get[string](notification, eventTable))
-	m, err := decodeMessage(wire.Get[string](notification, eventFormat), wire.Get[string](notification, eventMessage))
-	if err == nil {
-		event.Changes, err = read(table, m)
-	}
-	if err != nil {
-		event.Unreadable = fmt.Errorf("%s on %s: %w", kind, table, err)
-		event.Changes = []lake.Change{{Kind: lake.Changed, Partition: table.Partition(lake.UnknownPartitions)}}
-	}
-	return event
-}
-
-func decodeMessage(format, text string) (m message, err error) {
-	var body io.Reader = strings.NewReader(text)
-	if strings.HasPrefix(format, "gzip") {
-		if body, err = gzip.NewReader(base64.NewDecoder(base64.StdEncoding, body)); err != nil {
-			return m, err
-		}
-	}
-	err = json.NewDecoder(io.LimitReader(body, maxMessageSize)).Decode(&m)
-	return m, err
-}
-
-func (m message) change(kind lake.ChangeKind, table lake.Table, partition embedded) (lake.Change, error) {
-	name, ok := nameOfPartition(keysOfTable(m.Table.fields), partition.fields)
-	if !ok {
-		return lake.Change{}, errNoPartition
-	}
-	return lake.Change{Kind: kind, Partition: table.Partition(name), Location: partitionObject(partition.fields).location()}, nil
-}
-
-func (m message) listed(kind lake.ChangeKind, table lake.Table) (changes []lake.Change, err error) {
-	if m.Partitions == nil {
-		return nil, errNoPartition
-	}
-	for _, partition := range m.Partitions {
-		change, err := m.change(kind, table, partition)
-		if err != nil {
-			return nil, err
-		}
-		changes = append(changes, change)
-	}
-	return changes, nil
-}
-
-// nameFromMap needs the table for the order of the keys, unless there is at most one.
-func (m message) nameFromMap(byKey map[string]string) (string, error) {
-	keys := keysOfTable(m.Table.fields)
-	if m.Table.fields == nil && len(byKey) == 1 {
-		for key := range byKey {
-			keys = []string{key}
-		}
-	}
-	var values []string
-	for _, key := range keys {
-		if value, ok := byKey[key]; ok {
-			values = append(values, value)
-		}
-	}
-	if len(values) != len(keys) || len(values) != len(byKey) {
-		return "", errNoPartition
-	}
-	return lake.PartitionName(keys, values), nil
-}
-
-func readAlterPartition(table lake.Table, m message) ([]lake.Change, error) {
-	before, err := m.change(lake.Dropped, table, m.PartitionBefore)
-	if err != nil {
-		return nil, err
-	}
-	after, err := m.change(lake.Added, table, m.PartitionAfter)
-	if err != nil {
-		return nil, err
-	}
-	if before.Partition != after.Partition {
-		return []lake.Change{before, after}, nil
-	}
-	return altered(before.Partition, partitionObject(m.PartitionBefore.fields), partitionObject(m.PartitionAfter.fields)), nil
-}
-
-func altered(partition lake.Partition, before, after object) []lake.Change {
-	if before.differsOnlyInTags(after) {
-		return []lake.Change{{Kind: lake.Retagged, Partition: partition, Tags: after.tags()}}
-	}
-	return []lake.Change{{Kind: lake.Changed, Partition: partition, Location: before.location()}}
-}
-
-func readDropPartition(table lake.Table, m message) (changes []lake.Change, err error) {
-	if m.DroppedValues == nil {
-		return nil, errNoPartition
-	}
-	for _, values := range m.DroppedValues {
-		name, err := m.nameFromMap(values)
-		if err != nil {
-			return nil, err
-		}
-		changes = append(changes, lake.Change{Kind: lake.Dropped, Partition: table.Partition(name)})
-	}
-	return changes, nil
-}
-
-func readInsert(table lake.Table, m message) ([]lake.Change, error) {
-	if m.Partition.fields != nil {
-		change, err := m.change(lake.Changed, table, m.Partition)
-		return []lake.Change{change}, err
-	}
-	// Hive 2.3 sends no table, and so no order for several keys.
-	name, err := m.nameFromMap(m.InsertedValues)
-	if errors.Is(err, errNoPartition) {
-		name = lake.UnknownPartitions
-	}
-	return []lake.Change{{Kind: lake.Changed, Partition: table.Partition(name)}}, nil
-}
-
-// readAlterTable takes the names from the objects, since listeners differ in which the event carries.
-func readAlterTable(_ lake.Table, m message) ([]lake.Change, error) {
-	if m.TableBefore.fields == nil || m.TableAfter.fields == nil {
-		return nil, errors.New("it does not hold the table before and after")
-	}
-	before, after := tableObject(m.TableBefore.fields), tableObject(m.TableAfter.fields)
-	table, newTable := nameOfTable(before.fields), nameOfTable(after.fields)
-	whole := lake.Change{Kind: lake.Changed, Partition: table.Partition(lake.UnknownPartitions), Location: before.location()}
-	switch {
+	whole := lake.Change{Kind: lake.Changed, Location: before.location()}
+	switch r.Table = table; {
 	case table != newTable:
 		whole.Kind, whole.NewTable = lake.Renamed, newTable
-		return []lake.Change{whole}, nil
-	case len(keysOfTable(before.fields)) == 0:
-		return altered(table.Partition(lake.Unpartitioned), before, after), nil
-	case before.location() != after.location():
-		return []lake.Change{whole}, nil
-	default: // a partitioned table's own parameters say nothing of its data
-		return nil, nil
+	case len(keysOfTable(beforeFields)) == 0:
+		return r.altered(lake.Unpartitioned, before, after)
+	case before.location() == after.location() && formatOfTable(beforeFields) == formatOfTable(afterFields) && !r.truncates():
+		return nil // a partitioned table's own parameters say nothing of its data
 	}
+	r.add(lake.UnknownPartitions, whole)
+	return nil
 }
 
-func readDrop(table lake.Table, m message) ([]lake.Change, error) { //nolint:unparam // it is one of the readers
-	return []lake.Change{{Kind: lake.Dropped, Partition: table.Partition(lake.UnknownPartitions), Location: tableObject(m.Table.fields).location()}}, nil
+func (r *reading) drop() error {
+	r.add(lake.UnknownPartitions, lake.Change{Kind: lake.Dropped, Location: r.tableLocation()})
+	return nil
+}
+
+func (r *reading) beginWriting() error {
+	if r.Table.Name == "" {
+		r.Table = lake.NewTable(cmp.Or(r.Table.Database, r.message["dbName"].Str), r.message["tableName"].Str)
+	}
+	for _, id := range r.message["txnIdList"].Array() {
+		r.Transactions.Writing = append(r.Transactions.Writing, id.Int())
+	}
+	if r.Transactions.Writing == nil {
+		return errors.New("it names no transaction")
+	}
+	return nil
+}
+
+func (r *reading) endTransaction(ended *[]int64) error {
+	if r.message["txnid"].Type != gjson.Number {
+		return errors.New("it names no transaction")
+	}
+	*ended = []int64{r.message["txnid"].Int()}
+	return nil
+}
+
+func (r *reading) compaction() (err error) {
+	name := r.message["partName"].Str
+	if name != lake.Unpartitioned {
+		name, err = lake.CanonicalPartitionName(name)
+	}
+	r.add(name, lake.Change{Kind: lake.Changed})
+	return err
 }

@@ -96,7 +96,7 @@ func TestGzippedMessage(t *testing.T) {
 }
 
 func TestInsertOfHive2(t *testing.T) {
-	for values, want := range map[string]string{`{"dt":"a/b"}`: "d.t/dt=a%2Fb", `{}`: "d.t", `{"a":"1","b":"2"}`: "d.t/*"} {
+	for values, want := range map[string]string{`{"dt":"a/b"}`: "d.t/dt=a%2Fb", `{}`: "d.t", `{"b":"1","a":"2"}`: "d.t/b=1/a=2"} {
 		event := captured{EventType: "INSERT", DBName: "D", TableName: "T", Message: `{"partKeyVals":` + values + `}`}.read()
 		assert.Equal(t, map[string]lake.ChangeKind{want: lake.Changed}, kinds(event))
 	}

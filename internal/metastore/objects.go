@@ -1,7 +1,6 @@
 package metastore
 
 import (
-	"maps"
 	"strconv"
 	"strings"
 	"time"
@@ -54,13 +53,6 @@ func (o object) withTags(tags lake.Tags) object {
 	}
 	o.fields = o.fields.With(o.parameters, wire.MapOf(parameters))
 	return o
-}
-
-// differsOnlyInTags tells our own writes from others'. An alter with no difference at all is not
-// ours, since we never send one, and an engine may after replacing the files.
-func (o object) differsOnlyInTags(other object) bool {
-	return !o.tags().Equal(other.tags()) && o.location() == other.location() &&
-		maps.Equal(o.otherParameters(), other.otherParameters())
 }
 
 func (o object) describe(format Format) Partition {
