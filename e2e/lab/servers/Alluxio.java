@@ -1,6 +1,7 @@
 import alluxio.AlluxioURI;
 import alluxio.Process;
 import alluxio.client.file.FileSystem;
+import alluxio.conf.PropertyKey;
 import alluxio.grpc.MountPOptions;
 import alluxio.master.AlluxioMasterProcess;
 import alluxio.proxy.ProxyProcess;
@@ -11,6 +12,7 @@ import java.lang.reflect.Method;
 /** Runs Alluxio's five daemons in one JVM. Its minicluster would too, but on ports of its own choice. */
 public class Alluxio {
   private static final int START_TIMEOUT_MS = 240_000;
+  private static final String REST_OFF = "alluxio.proxy.s3.v2.version.enabled";
 
   public static void main(String[] args) {
     String folder = args[0];
@@ -22,7 +24,11 @@ public class Alluxio {
       start(JobWorkerProcess.Factory.create());
       mount("/lake", folder + "/lake", true);
       mount("/scratch", folder + "/scratch", false);
+      mount("/scratch/inner", folder + "/inner", true);
       mount("/hdfs", hdfs, true);
+      if (PropertyKey.isValid(REST_OFF)) {
+        startMuteProxy(Integer.parseInt(args[2]));
+      }
       ProxyProcess.Factory.create().start();
     } catch (Throwable failure) {
       die(failure);
@@ -34,6 +40,17 @@ public class Alluxio {
     Method create = Class.forName("alluxio.master.AlluxioJobMasterProcess$Factory").getDeclaredMethod("create");
     create.setAccessible(true);
     return (Process) create.invoke(null);
+  }
+
+  // Starts a proxy as 2.9.3 ships it, which answers 200 and does nothing, and leaves the settings for one that works.
+  private static void startMuteProxy(int port) throws ReflectiveOperationException {
+    Class<?> settings = Class.forName("alluxio.conf.Configuration"); // Before 2.9 there is no such class.
+    Method set = settings.getMethod("set", PropertyKey.class, Object.class);
+    Object usualPort = settings.getMethod("get", PropertyKey.class).invoke(null, PropertyKey.PROXY_WEB_PORT);
+    set.invoke(null, PropertyKey.PROXY_WEB_PORT, port);
+    start(ProxyProcess.Factory.create());
+    set.invoke(null, PropertyKey.PROXY_WEB_PORT, usualPort);
+    set.invoke(null, PropertyKey.fromString(REST_OFF), false);
   }
 
   private static void start(Process daemon) {

@@ -1,19 +1,20 @@
 # shellcheck shell=bash
 # Alluxio: master, worker, job master, job worker and REST proxy in one JVM. Its data lasts until it stops.
 #
-#   /         a writable folder
-#   /lake     the folder .lab/alluxio/lake, read-only
-#   /scratch  the folder .lab/alluxio/scratch, writable
-#   /hdfs     the lab's HDFS, read-only
+#   /                 a writable folder
+#   /lake             the folder .lab/alluxio/lake, read-only
+#   /scratch/inner    the folder .lab/alluxio/inner, read-only
+#   /scratch          the folder .lab/alluxio/scratch, writable
+#   /hdfs             the lab's HDFS, read-only
 
-ALLUXIO_VERSION=${LAB_ALLUXIO_VERSION:-2.9.3}
+ALLUXIO_VERSION=${ALLUXIO_VERSION:-2.9.3}
 ALLUXIO=$CACHE/alluxio-$ALLUXIO_VERSION
 # Alluxio 2 supports Java 8 and 11.
 ALLUXIO_JDK_VERSION=11.0.30
 ALLUXIO_JDK=$CACHE/openjdk-$ALLUXIO_JDK_VERSION
-ALLUXIO_PORT=$((PORT_BASE + 40))
+ALLUXIO_PORT=${ALLUXIO_PORT:-$((PORT_BASE + 40))}
 
-ports() { seq -s ' ' "$ALLUXIO_PORT" $((ALLUXIO_PORT + 9)); }
+ports() { seq -s ' ' "$ALLUXIO_PORT" $((ALLUXIO_PORT + 10)); }
 
 fetch() {
   local jars jdk
@@ -26,7 +27,7 @@ fetch() {
 
 start() {
   rm -rf journal blocks
-  mkdir -p conf journal blocks root lake scratch
+  mkdir -p conf journal blocks root lake inner scratch
   cat >conf/alluxio-site.properties <<EOF
 alluxio.master.hostname=127.0.0.1
 alluxio.worker.hostname=127.0.0.1
@@ -61,8 +62,6 @@ alluxio.job.master.worker.heartbeat.interval=100ms
 alluxio.user.block.size.bytes.default=1MB
 alluxio.user.short.circuit.enabled=false
 EOF
-  # From 2.9.3 the REST API is otherwise off. 2.8 refuses the setting.
-  [[ $ALLUXIO_VERSION == 2.8.* ]] || echo alluxio.proxy.s3.v2.version.enabled=false >>conf/alluxio-site.properties
   cat >conf/log4j2.properties <<'EOF'
 appender.out.type=Console
 appender.out.name=out
@@ -72,16 +71,20 @@ rootLogger.level=info
 rootLogger.appenderRef.out.ref=out
 EOF
   launch "${JAVA[@]/#"$JDK"/$ALLUXIO_JDK}" -Xmx768m -XX:+UseSerialGC "-Dalluxio.home=$PWD" -cp "conf:$ALLUXIO/*" \
-    "$SOURCE/servers/Alluxio.java" "$PWD" "hdfs://127.0.0.1:$HDFS_PORT/"
+    "$SOURCE/servers/Alluxio.java" "$PWD" "hdfs://127.0.0.1:$HDFS_PORT/" $((ALLUXIO_PORT + 10))
 }
 
 # The proxy starts last.
 answers() { probe http "http://127.0.0.1:$((ALLUXIO_PORT + 2))/api/v1/proxy/info"; }
 
+# The keys begin with the server's name: ALLUXIO_PROXY, ALLUXIO_2_7_PROXY.
 settings() {
-  echo "ALLUXIO=alluxio://127.0.0.1:$ALLUXIO_PORT"
-  echo "ALLUXIO_MASTER=http://127.0.0.1:$((ALLUXIO_PORT + 1))"
-  echo "ALLUXIO_PROXY=http://127.0.0.1:$((ALLUXIO_PORT + 2))"
-  echo "ALLUXIO_JOB_MASTER=http://127.0.0.1:$((ALLUXIO_PORT + 3))"
-  echo "ALLUXIO_FOLDER=$STATE/$SERVER"
+  local key=${SERVER^^}
+  key=${key//[-.]/_}
+  echo "$key=alluxio://127.0.0.1:$ALLUXIO_PORT"
+  echo "${key}_MASTER=http://127.0.0.1:$((ALLUXIO_PORT + 1))"
+  echo "${key}_PROXY=http://127.0.0.1:$((ALLUXIO_PORT + 2))"
+  echo "${key}_JOB_MASTER=http://127.0.0.1:$((ALLUXIO_PORT + 3))"
+  echo "${key}_MUTE_PROXY=http://127.0.0.1:$((ALLUXIO_PORT + 10))"
+  echo "${key}_FOLDER=$STATE/$SERVER"
 }
