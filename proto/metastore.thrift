@@ -82,6 +82,10 @@ exception InvalidOperationException {
 }
 
 service ThriftHiveMetastore {
+  // One of these two opens each connection. getStatus is inherited from fb303, and its answer is not read.
+  list<string> set_ugi(1: string user_name, 2: list<string> group_names) throws (1: MetaException o1)
+  i32 getStatus()
+
   list<string> get_all_databases() throws (1: MetaException o1)
 
   list<string> get_all_tables(1: string db_name) throws (1: MetaException o1)

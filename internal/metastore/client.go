@@ -1,59 +1,42 @@
 package metastore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"net"
-	"strconv"
+	"slices"
 	"strings"
 	"sync"
-	"time"
 
-	"github.com/apache/thrift/lib/go/thrift"
-
+	"github.com/thermocline/thermocline/internal/metastore/transport"
 	"github.com/thermocline/thermocline/internal/metastore/wire"
 )
 
 const (
-	dialTimeout = 5 * time.Second
-	callTimeout = time.Minute
-	maxIdle     = 4
-	bufferSize  = 64 << 10
-	// maxMessageSize is the metastore's own default.
-	maxMessageSize = 100 << 20
+	maxIdle        = 4
+	maxMessageSize = transport.MaxMessageBytes
 )
 
-// client makes Thrift calls, in the binary protocol on an unframed socket, to one of several servers.
+// client makes Thrift calls over a pool of connections.
 type client struct {
-	servers []string
+	dialer *transport.Dialer
+	// user is the name under which the metastore knows us, or a placeholder for it.
+	user string
 
-	mu sync.Mutex
-	// preferred moves on whenever that server fails.
-	preferred int
-	idle      []*connection
+	mu   sync.Mutex
+	idle []*transport.Conn
 }
 
-type connection struct {
-	socket net.Conn
-	server int
-	thrift *thrift.TStandardClient
-}
-
-func newClient(address string) (*client, error) {
-	c := &client{}
-	for uri := range strings.SplitSeq(strings.ToLower(address), ",") {
-		server := strings.TrimSuffix(strings.TrimPrefix(strings.TrimSpace(uri), "thrift://"), "/")
-		host, port, _ := net.SplitHostPort(server)
-		if _, err := strconv.ParseUint(port, 10, 16); err != nil || host == "" {
-			return nil, fmt.Errorf("%q is not thrift://host:port", uri)
-		}
-		c.servers = append(c.servers, server)
+func newClient(address string, options transport.Options) (*client, error) {
+	dialer, err := transport.NewDialer(address, options)
+	if options.Kerberos != nil {
+		options.User = "<the principal's short name>"
 	}
-	return c, nil
+	return &client{dialer: dialer, user: cmp.Or(options.User, "<the metastore's own user>")}, err
 }
 
-func (c *client) Address() string { return "thrift://" + strings.Join(c.servers, ",") }
+func (c *client) Address() string { return c.dialer.Address() }
 
 // call sends the arguments as fields 1, 2 and so on, and returns the result struct.
 func (c *client) call(ctx context.Context, method method, args ...any) (wire.Struct, error) {
@@ -62,13 +45,14 @@ func (c *client) call(ctx context.Context, method method, args ...any) (wire.Str
 		request[i] = wire.Field{ID: int16(i + 1), Value: arg}
 	}
 	result, err := c.exchange(ctx, method, request)
-	if err == nil && len(result) > 0 && result[0].ID != resultValue {
-		if result[0].ID == method.notFound {
-			return nil, ErrNotFound
-		}
-		message := wire.Get[string](wire.Get[wire.Struct](result, result[0].ID), exceptionMessage)
-		firstLine, _, _ := strings.Cut(message, "\n")
-		err = fmt.Errorf("%s %w: %s", method.name, ErrRefused, firstLine)
+	switch {
+	case transport.IsException(err):
+		err = c.refusal(method, err.Error())
+	case err != nil || len(result) == 0 || result[0].ID == resultValue:
+	case result[0].ID == method.notFound:
+		return nil, ErrNotFound
+	default:
+		err = c.refusal(method, wire.Get[string](wire.Get[wire.Struct](result, result[0].ID), exceptionMessage))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("metastore %s: %w", c.Address(), err)
@@ -76,81 +60,75 @@ func (c *client) call(ctx context.Context, method method, args ...any) (wire.Str
 	return result, nil
 }
 
-// exchange tries an idle connection, which the server may have closed, and then each server once.
-func (c *client) exchange(ctx context.Context, method method, request wire.Struct) (result wire.Struct, err error) {
-	for dials := 0; dials < len(c.servers) && (err == nil || ctx.Err() == nil); {
-		conn, server := c.take()
-		if conn == nil {
-			dials++
-			conn, err = dial(ctx, c.servers, server)
-		}
-		if conn != nil {
-			if result, err = conn.exchange(ctx, method.name, request); err == nil {
-				c.release(conn)
-				return result, nil
-			}
-			_ = conn.socket.Close()
-		}
-		c.fail(server)
-		if conn != nil && method.writes {
-			break
-		}
+func (c *client) refusal(method method, message string) error {
+	reason, _, _ := strings.Cut(message, "\n")
+	if method.privileged {
+		// The metastore keeps the cause to its own log.
+		reason += fmt.Sprintf(" (Hive 3 and later show their events only to proxy users: add this host to hadoop.proxyuser.%s.hosts"+
+			" in the metastore's core-site.xml)", c.user)
 	}
-	return nil, err
+	return fmt.Errorf("%s %w: %s", method.name, ErrRefused, reason)
 }
 
-func dial(ctx context.Context, servers []string, server int) (*connection, error) {
-	socket, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", servers[server])
-	if err != nil {
+// exchange tries an idle connection, which the server may have closed, and then each server once.
+func (c *client) exchange(ctx context.Context, method method, request wire.Struct) (wire.Struct, error) {
+	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	transport := thrift.NewTBufferedTransport(thrift.NewStreamTransportRW(socket), bufferSize)
-	protocol := thrift.NewTBinaryProtocolConf(transport, &thrift.TConfiguration{MaxMessageSize: maxMessageSize})
-	return &connection{socket: socket, server: server, thrift: thrift.NewTStandardClient(protocol, protocol)}, nil
+	conn := c.take()
+	for dials := 0; ; conn = nil {
+		var err error
+		if conn == nil {
+			dials++
+			if conn, err = c.dialer.Dial(ctx); err != nil {
+				return nil, err
+			}
+		}
+		result, err := conn.Call(ctx, method.name, request)
+		if err == nil || transport.IsException(err) {
+			c.release(conn)
+			return result, err
+		}
+		c.forget(conn.Server())
+		if method.writes || ctx.Err() != nil || dials == c.dialer.Servers() {
+			return nil, fmt.Errorf("%s: %w", method.name, err)
+		}
+	}
 }
 
-func (c *connection) exchange(ctx context.Context, name string, request wire.Struct) (result wire.Struct, err error) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	stop := context.AfterFunc(ctx, func() { _ = c.socket.Close() })
-	_, err = c.thrift.Call(ctx, name, &request, &result)
-	if !stop() {
-		err = fmt.Errorf("no answer: %w", ctx.Err())
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
-	}
-	return result, nil
-}
-
-// take returns an idle connection if there is one, and the server to use.
-func (c *client) take() (*connection, int) {
+// take returns an idle connection, or nil.
+func (c *client) take() *transport.Conn {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if len(c.idle) == 0 {
-		return nil, c.preferred
+		return nil
 	}
 	conn := c.idle[len(c.idle)-1]
 	c.idle = c.idle[:len(c.idle)-1]
-	return conn, conn.server
+	return conn
 }
 
-func (c *client) release(conn *connection) {
+func (c *client) release(conn *transport.Conn) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if len(c.idle) < maxIdle {
 		c.idle = append(c.idle, conn)
 	} else {
-		_ = conn.socket.Close()
+		_ = conn.Close()
 	}
 }
 
-// fail turns to the next server. The idle connections have probably gone the same way.
-func (c *client) fail(server int) {
-	_ = c.Close()
+// forget drops the idle connections to a server that failed. They have probably gone the same way.
+func (c *client) forget(server string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.preferred = (server + 1) % len(c.servers)
+	c.idle = slices.DeleteFunc(c.idle, func(conn *transport.Conn) bool {
+		if conn.Server() != server {
+			return false
+		}
+		_ = conn.Close()
+		return true
+	})
 }
 
 // Close drops the idle connections.
@@ -158,7 +136,7 @@ func (c *client) Close() (err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, conn := range c.idle {
-		err = errors.Join(err, conn.socket.Close())
+		err = errors.Join(err, conn.Close())
 	}
 	c.idle = nil
 	return err

@@ -28,7 +28,10 @@ func scripted(t *testing.T, answer func(name string, args wire.Struct) wire.Stru
 			if err != nil || args.Read(ctx, protocol) != nil {
 				return
 			}
-			reply := answer(name, args)
+			reply := wire.Struct{}
+			if name != "getStatus" {
+				reply = answer(name, args)
+			}
 			if reply == nil || protocol.WriteMessageBegin(ctx, name, thrift.REPLY, sequence) != nil || reply.Write(ctx, protocol) != nil || protocol.Flush(ctx) != nil {
 				return
 			}

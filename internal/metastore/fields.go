@@ -50,6 +50,8 @@ type method struct {
 	notFound int16
 	// writes are never sent twice: a second one would rest on an old read.
 	writes bool
+	// privileged calls need the rights of a proxy user from Hive 3 on.
+	privileged bool
 }
 
 var (
@@ -60,6 +62,6 @@ var (
 	getPartitionsByNames = method{name: "get_partitions_by_names", notFound: 2}
 	alterPartition       = method{name: "alter_partition_with_environment_context", writes: true}
 	alterTable           = method{name: "alter_table_with_environment_context", writes: true}
-	getCurrentEventID    = method{name: "get_current_notificationEventId"}
-	getNextEvents        = method{name: "get_next_notification"}
+	getCurrentEventID    = method{name: "get_current_notificationEventId", privileged: true}
+	getNextEvents        = method{name: "get_next_notification", privileged: true}
 )

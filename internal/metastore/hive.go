@@ -33,7 +33,7 @@ type hive struct {
 }
 
 func openHive(address string, options Options) (Catalog, error) {
-	client, err := newClient(address)
+	client, err := newClient(address, options.Transport)
 	if err != nil {
 		return nil, err
 	}

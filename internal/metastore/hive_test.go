@@ -172,7 +172,7 @@ func TestHiveFailsOverFromADeadServer(t *testing.T) {
 	_, err = catalog.LastEventID(t.Context())
 	require.NoError(t, err)
 
-	require.NoError(t, catalog.(hive).idle[0].socket.Close())
+	require.NoError(t, catalog.(hive).idle[0].Close())
 	_, err = catalog.LastEventID(t.Context())
 	require.NoError(t, err, "a connection that died while idle is replaced")
 	require.NoError(t, catalog.Close())

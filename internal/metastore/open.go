@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/thermocline/thermocline/internal/metastore/transport"
 	"github.com/thermocline/thermocline/internal/store"
 )
 
@@ -11,6 +12,7 @@ import (
 type Options struct {
 	// WritesPerSecond is zero for no limit.
 	WritesPerSecond float64
+	Transport       transport.Options
 }
 
 // Open checks an address, "thrift://host:port[,…]" or "file:///warehouse". It connects to nothing.
