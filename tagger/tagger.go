@@ -11,6 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/robfig/cron/v3"
 
+	"github.com/thermocline/thermocline/internal/changes"
 	"github.com/thermocline/thermocline/internal/lakeview"
 	"github.com/thermocline/thermocline/internal/metastore"
 	"github.com/thermocline/thermocline/internal/policy"
@@ -46,8 +47,8 @@ func (c Config) Planner() planner.Planner {
 	}
 }
 
-// Run applies a plan at once, and then on the schedule, in UTC, until the context ends. Of several
-// taggers only the one that holds the lease acts. Runs never overlap, and a failed one is retried.
+// Run applies a plan at once, and then on the schedule, in UTC, and when new partitions need one. Of
+// several taggers only the one that holds the lease acts. Runs never overlap, and a failed one is retried.
 func Run(ctx context.Context, config Config) error {
 	metrics := newMetrics(config.Metrics)
 	leadership := lease.New(config.Store, "tagger/"+config.Cluster, config.Log)
@@ -56,8 +57,18 @@ func Run(ctx context.Context, config Config) error {
 	leadership.Run(ctx, func(ctx context.Context) {
 		metrics.leading.Set(1)
 		defer metrics.leading.Set(0)
-		for retry.Until(ctx, config.Log, "apply the plan", func() error { return metrics.record(plans.Apply(ctx)) }) == nil &&
-			retry.Sleep(ctx, time.Until(config.Schedule.Next(time.Now().UTC()))) {
+		grown := &growth{Tail: changes.Tail{Source: config.Store.Log(store.GrownTables)}}
+		apply := func() error {
+			if err := grown.skip(ctx); err != nil {
+				return metrics.record(nil, err)
+			}
+			outcome, err := plans.Apply(ctx)
+			if outcome != nil {
+				grown.learn(outcome)
+			}
+			return metrics.record(outcome, err)
+		}
+		for retry.Until(ctx, config.Log, "apply the plan", apply) == nil && grown.await(ctx, config.Schedule.Next(time.Now().UTC())) {
 		}
 	})
 	return nil

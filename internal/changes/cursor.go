@@ -35,8 +35,8 @@ type Batch struct {
 	Events []lake.Event
 	// Gap says why changes may have been missed. It is empty when none was.
 	Gap string
-	// Restarted is set with a Gap after which ids cannot be compared with earlier ones.
-	Restarted bool
+	// Reset is set with a Gap after which ids cannot be compared with earlier ones.
+	Reset bool
 	// Late counts the events that appeared under an id already passed.
 	Late int
 	// Behind counts the events that come after this batch. With none, the batch holds all that had
@@ -140,7 +140,7 @@ func (r *reader) next(ctx context.Context, source Source, from cursor, begin fun
 // restart makes the batch a gap that ends at an id.
 func (b *Batch) restart(ctx context.Context, source Source, at int64, why string) error {
 	passed, _, err := fetch(ctx, source, max(at-longReach, 0), 0, 8*longReach)
-	b.Events, b.Late, b.Gap, b.Restarted, b.to = nil, 0, why, true, cursor{}.moved(at, passed)
+	b.Events, b.Late, b.Gap, b.Reset, b.to = nil, 0, why, b.from.known, cursor{}.moved(at, passed)
 	return err
 }
 

@@ -33,6 +33,22 @@ func History(ctx context.Context, db store.Reader, cluster string, now time.Time
 	})
 }
 
+// Clusters returns the one that is named, or else those of the longest History, without reading it.
+func Clusters(ctx context.Context, db store.Reader, cluster string, now time.Time) ([]string, error) {
+	if cluster != "" {
+		return []string{cluster}, nil
+	}
+	from := now.Add(-policy.Lookback)
+	clusters, err := db.ReadingClusters(ctx, from, now)
+	if err != nil || len(clusters) > 0 {
+		return clusters, err
+	}
+	if exists, err := db.HasUnnamedTraffic(ctx, from, now); !exists {
+		return nil, err
+	}
+	return []string{lake.DefaultCluster}, nil
+}
+
 // heirOfUnnamed returns the cluster that the traffic of nodes without one counts for: the only one
 // that reads, or the default if none is known. Among several it is nobody's, since a cluster made up
 // for it would count their queries again, and take a share of their disks. Every span gets one answer.

@@ -22,6 +22,9 @@ const (
 	databaseCatalog = 8
 )
 
+// Files stands, for Supersedes, for a change of the data that shows in no field.
+const Files = "files"
+
 var getDatabase = method{name: "get_database", notFound: 1}
 
 // ErrSuperseded says that a field is not restored, because someone has changed the partition since.
@@ -71,7 +74,7 @@ func Supersedes(field string, restore []lake.Difference) bool {
 	restores := func(field string) bool {
 		return slices.ContainsFunc(restore, func(d lake.Difference) bool { return d.Field == field })
 	}
-	if field == ddlTimeField { // most writers set it, whatever they change
+	if field == Files || field == ddlTimeField { // most writers set that time, whatever they change
 		return restores(locationField)
 	}
 	return restores(field) || slices.Contains(dataFields, field) && slices.ContainsFunc(dataFields, restores)

@@ -56,6 +56,16 @@ type Request struct {
 	Progress func(done, total int)
 }
 
+// Span is how much history the plan needs. Only a forecast looks beyond the Window.
+func (r Request) Span() time.Duration {
+	for _, settings := range r.Clusters {
+		if settings.Budget != NoBudget || r.Explain.Table != (lake.Table{}) {
+			return Lookback
+		}
+	}
+	return Window
+}
+
 // Action is what a plan does about a partition.
 type Action string
 

@@ -7,8 +7,12 @@ import (
 	"github.com/thermocline/thermocline/internal/lake"
 )
 
-// ReportedWrites names the log of the writes that query events reported, each at its query's time.
-const ReportedWrites = "reported-writes"
+const (
+	// ReportedWrites names the log of the writes that query events reported, each at its query's time.
+	ReportedWrites = "reported-writes"
+	// GrownTables names the log of the tables whose new partitions need a plan.
+	GrownTables = "grown-tables"
+)
 
 func logCounter(log string) string { return "log/" + key(log) }
 

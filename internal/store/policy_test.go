@@ -49,7 +49,7 @@ func testPolicyTables(t *testing.T, address string) {
 	})
 	for _, want := range [][]store.Tag{{vanished}, nil} {
 		storetest.Update(t, db, func(tx *store.Tx) error {
-			taken, err := tx.TakeVanished(ctx, orders)
+			taken, err := tx.TakeVanished(ctx, orders.Partition(lake.UnknownPartitions))
 			assert.Equal(t, want, taken)
 			return err
 		})

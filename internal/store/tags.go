@@ -63,6 +63,9 @@ const (
 	Untagged = "untag"
 	// Cleared is about a pin or a ban, so it may be for a whole table or every cluster.
 	Cleared = "clear"
+	// Repaired and Unrepaired are about a change that our write undid, and are for every cluster.
+	Repaired   = "repair"
+	Unrepaired = "no repair"
 )
 
 // Decision records why a tag was set, renewed or removed.
@@ -184,16 +187,37 @@ func (tx *Tx) NoteVanished(ctx context.Context, tag Tag) error {
 		}})
 }
 
-// TakeVanished returns and forgets a table's vanished tags.
-func (tx *Tx) TakeVanished(ctx context.Context, table lake.Table) (tags []Tag, err error) {
-	tag := Tag{Partition: lake.Partition{Table: table}}
-	err = tx.each(ctx, `SELECT partition_name, cluster_name, state, expires_ms, pinned, is_local, since_event FROM vanished_tags WHERE table_key = ?`,
-		[]any{tableKey(table)}, []any{&tag.Partition.Name, &tag.Cluster, &tag.State, timeColumn{&tag.Expires}, &tag.Pinned, &tag.Local, &tag.SinceEvent},
+// TakeVanished returns and forgets the vanished tags of a partition, or of a whole table.
+func (tx *Tx) TakeVanished(ctx context.Context, scope lake.Partition) (tags []Tag, err error) {
+	tag, within, args := Tag{Partition: scope}, ` FROM vanished_tags WHERE table_key = ?`, []any{tableKey(scope.Table)}
+	if scope.Name != lake.UnknownPartitions {
+		within, args = within+` AND partition_key = ?`, append(args, partitionKey(scope))
+	}
+	err = tx.each(ctx, `SELECT partition_name, cluster_name, state, expires_ms, pinned, is_local, since_event`+within,
+		args, []any{&tag.Partition.Name, &tag.Cluster, &tag.State, timeColumn{&tag.Expires}, &tag.Pinned, &tag.Local, &tag.SinceEvent},
 		func() { tags = append(tags, tag) })
 	if err == nil {
-		_, err = tx.exec(ctx, `DELETE FROM vanished_tags WHERE table_key = ?`, tableKey(table))
+		_, err = tx.exec(ctx, `DELETE`+within, args...)
 	}
 	return tags, err
+}
+
+// OldestTagEvent returns the least SinceEvent of any tag, or else an upper bound.
+func (r Reader) OldestTagEvent(ctx context.Context, bound int64) (int64, error) {
+	oldest, found, err := r.number(ctx, `SELECT MIN(since_event) FROM tags`)
+	if !found {
+		return bound, err
+	}
+	return min(oldest, bound), err
+}
+
+// RewindTags lowers each SinceEvent to an event of a log that has begun anew.
+func (tx *Tx) RewindTags(ctx context.Context, event int64) error {
+	if err := tx.LockTags(ctx); err != nil {
+		return err
+	}
+	_, err := tx.exec(ctx, `UPDATE tags SET since_event = ?, revision = ? WHERE since_event > ?`, event, tx.revision, event)
+	return err
 }
 
 // HasTags reports whether there is any tag.

@@ -126,15 +126,23 @@ func (p *Publisher) publish(ctx context.Context, partitions []lake.Partition) (d
 	}
 	claimed, cancel := context.WithDeadline(ctx, start.Add(claimLength))
 	defer cancel()
+	hive, _ := p.Catalog.(metastore.Hive)
+	sent := &journal{db: p.Store, hive: hive}
 	for i := 0; i < len(writes) && err == nil && (i == 0 || time.Since(start) < claimWork); i++ {
-		if err = p.write(claimed, writes[i]); writes[i].done {
+		if err = p.write(claimed, sent, writes[i]); writes[i].done {
 			done++
 		}
 	}
 	// A process that is told to stop still records its writes and gives up its claim.
 	settling, cancel := context.WithTimeout(context.WithoutCancel(ctx), claimWork)
 	defer cancel()
-	if settleErr := p.Store.Update(settling, func(tx *store.Tx) error { return p.settle(settling, tx, writes) }); settleErr != nil {
+	settleErr := p.Store.Update(settling, func(tx *store.Tx) error {
+		if err := sent.close(settling, tx); err != nil {
+			return err
+		}
+		return p.settle(settling, tx, writes)
+	})
+	if settleErr != nil {
 		return 0, settleErr
 	}
 	return done, err
@@ -160,15 +168,20 @@ func (p *Publisher) claim(ctx context.Context, partitions []lake.Partition, unti
 }
 
 // write leaves alone the clusters that the store does not know.
-func (p *Publisher) write(ctx context.Context, w *write) (err error) {
-	w.result, err = p.Catalog.EditTags(ctx, w.partition, func(tags lake.Tags) {
+func (p *Publisher) write(ctx context.Context, sent *journal, w *write) (err error) {
+	edit := func(tags lake.Tags) {
 		for _, tag := range w.tags {
 			tags[tag.Cluster] = tag.Expires
 			if tag.State == store.ToRemove || tag.Local {
 				delete(tags, tag.Cluster)
 			}
 		}
-	})
+	}
+	if sent.hive != nil {
+		w.result, err = sent.write(ctx, w.partition, metastore.Edit{Tags: edit})
+	} else { // only a metastore's write can undo another
+		w.result, err = p.Catalog.EditTags(ctx, w.partition, edit)
+	}
 	w.gone = errors.Is(err, metastore.ErrNotFound)
 	w.done = err == nil || w.gone
 	if errors.Is(err, metastore.ErrRefused) {

@@ -10,131 +10,117 @@ import (
 	"github.com/thermocline/thermocline/internal/jobs"
 	"github.com/thermocline/thermocline/internal/lake"
 	"github.com/thermocline/thermocline/internal/store"
+	"github.com/thermocline/thermocline/internal/tags"
 )
 
 // edit applies one batch of events inside one transaction.
 type edit struct {
-	tx  *store.Tx
-	now time.Time
-	// tables holds the tags of each table that was read, by partition name, with this edit's changes.
-	tables   map[lake.Table]map[string][]*store.Tag
-	dirty    map[*store.Tag]bool
-	requests []jobs.Request
-	// rules and models are read when a partition is first added.
-	rules  *rules
-	models map[lake.Table]*models
+	*tagSet
+	now      time.Time
+	requests map[jobs.Request]bool
+	// rules and lenders are read when a partition is first added.
+	rules   *rules
+	lenders map[lake.Table]*lenders
+	// grown has the tables whose new partitions need a plan.
+	grown map[lake.Table]bool
 }
 
 func newEdit(tx *store.Tx, now time.Time, requests []jobs.Request) *edit {
-	return &edit{
-		tx: tx, now: now, requests: slices.Clone(requests),
-		tables: map[lake.Table]map[string][]*store.Tag{}, dirty: map[*store.Tag]bool{}, models: map[lake.Table]*models{},
+	e := &edit{tagSet: newTagSet(tx), now: now, requests: map[jobs.Request]bool{}, lenders: map[lake.Table]*lenders{}, grown: map[lake.Table]bool{}}
+	for _, request := range requests {
+		e.requests[request] = true
 	}
+	return e
 }
 
 func (e *edit) apply(ctx context.Context, batch *changes.Batch, fromCatalog bool) error {
+	if batch.Gap == "" && !slices.ContainsFunc(batch.Events, func(event lake.Event) bool { return event.Changes != nil || hasTransactions(event) }) {
+		return nil
+	}
 	if err := e.tx.LockTags(ctx); err != nil {
 		return err
 	}
-	if batch.Gap != "" {
-		if err := e.checkAll(ctx, batch, fromCatalog); err != nil {
+	if batch.Reset && fromCatalog {
+		if err := e.tx.RewindTags(ctx, batch.End()); err != nil {
 			return err
 		}
 	}
-	for _, event := range batch.Events {
+	if err := e.events(ctx, batch, fromCatalog); err != nil {
+		return err
+	}
+	if err := e.save(ctx); err != nil {
+		return err
+	}
+	if err := jobs.Enqueue(ctx, e.tx, slices.Collect(maps.Keys(e.requests))); err != nil {
+		return err
+	}
+	var grown []lake.Change
+	for table := range e.grown {
+		grown = append(grown, lake.Change{Kind: lake.Added, Partition: table.Partition(lake.UnknownPartitions)})
+	}
+	if err := e.tx.AppendChanges(ctx, store.GrownTables, grown); err != nil || batch.Gap == "" {
+		return err
+	}
+	return e.tx.RequestReconciliation(ctx, batch.Gap)
+}
+
+func (e *edit) events(ctx context.Context, batch *changes.Batch, fromCatalog bool) error {
+	events, err := withCommits(ctx, e.tx, batch.Events)
+	if err != nil {
+		return err
+	}
+	witness, err := tags.NewWitness(ctx, e.tx, events)
+	if err != nil {
+		return err
+	}
+	if err := e.prefetch(ctx, events); err != nil {
+		return err
+	}
+	for _, event := range events {
 		for _, change := range event.Changes {
-			if err := e.change(ctx, event.ID, change); err != nil {
+			if err := e.change(ctx, event.ID, witness.See(event, change)); err != nil {
 				return err
 			}
 		}
 	}
-	var edited []store.Tag
-	for tag := range e.dirty {
-		edited = append(edited, *tag)
+	if batch.Gap != "" && fromCatalog {
+		witness.Missed()
 	}
-	if err := e.tx.PutTags(ctx, edited...); err != nil {
-		return err
-	}
-	return jobs.Enqueue(ctx, e.tx, e.requests)
-}
-
-// checkAll has every tag compared with the catalog and loaded again. Nothing is evicted first: a load
-// lists the location and replaces the files that differ, and the others stay warm.
-func (e *edit) checkAll(ctx context.Context, batch *changes.Batch, fromCatalog bool) error {
-	tags, err := e.tx.Tags(ctx, "")
-	if err != nil {
-		return err
-	}
-	for i := range tags {
-		tags[i].State = max(tags[i].State, store.ToLoad)
-		if fromCatalog { // the log may have been reset
-			tags[i].SinceEvent = min(tags[i].SinceEvent, batch.End())
-		}
-	}
-	return e.tx.PutTags(ctx, tags...)
+	return witness.Save(ctx, e.tx)
 }
 
 func (e *edit) change(ctx context.Context, eventID int64, change lake.Change) error {
 	if change.Kind == lake.Renamed {
-		return e.rename(ctx, eventID, change.Partition.Table, change.NewTable)
+		return e.renameTable(ctx, eventID, change.Partition.Table, change.NewTable)
 	}
-	affected, err := e.tagsOn(ctx, change.Partition)
+	affected, err := e.on(ctx, change.Partition)
 	if err != nil {
 		return err
 	}
 	for _, tag := range affected {
 		if change.Kind != lake.Retagged {
-			e.evict(tag)
+			e.evict(tag, staysPut(change))
 			tag.State, e.dirty[tag] = max(tag.State, store.ToLoad), true
-		} else if tag.State == store.Settled && tag.Lapses(change.Tags) {
-			tag.State, e.dirty[tag] = store.ToWrite, true
+		} else if tag.State != store.ToRemove && tag.Lapses(change.Tags) {
+			// An unsettled tag is stored again too, or a write that came before this event would settle it.
+			tag.State, e.dirty[tag] = max(tag.State, store.ToWrite), true
 		}
 	}
-	if change.Kind == lake.Added && change.Partition.Name != lake.Unpartitioned {
-		return e.inherit(ctx, eventID, change.Partition)
+	switch {
+	case change.Kind != lake.Added || change.Partition.Name == lake.Unpartitioned:
+		return nil
+	case change.OldName != "":
+		if err := e.renamePartition(ctx, eventID, change.Partition.Table.Partition(change.OldName), change.Partition); err != nil {
+			return err
+		}
 	}
-	return nil
+	return e.welcome(ctx, eventID, change.Partition)
 }
 
-func (e *edit) evict(tag *store.Tag) {
-	e.requests = append(e.requests, jobs.Request{Cluster: tag.Cluster, Location: tag.Location, Evict: true})
-}
+// staysPut reports whether a cache may keep the files that did not change. If the event does not show
+// a move, the publisher finds it, and then evicts the old location outright.
+func staysPut(change lake.Change) bool { return change.Kind == lake.Changed && !change.Moved }
 
-func (e *edit) table(ctx context.Context, table lake.Table) (map[string][]*store.Tag, error) {
-	if byName, read := e.tables[table]; read {
-		return byName, nil
-	}
-	tags, err := e.tx.TableTags(ctx, table)
-	byName := map[string][]*store.Tag{}
-	for i, tag := range tags {
-		byName[tag.Partition.Name] = append(byName[tag.Partition.Name], &tags[i])
-	}
-	e.tables[table] = byName
-	return byName, err
-}
-
-// tagsOn returns the tags on a partition, a whole table or a whole database.
-func (e *edit) tagsOn(ctx context.Context, partition lake.Partition) (tags []*store.Tag, err error) {
-	tables := map[lake.Table]bool{partition.Table: true}
-	if partition.Table.Name == "" {
-		inDatabase, err := e.tx.TableTags(ctx, partition.Table)
-		if err != nil {
-			return nil, err
-		}
-		clear(tables)
-		for _, tag := range inDatabase {
-			tables[tag.Partition.Table] = true
-		}
-	}
-	for table := range tables {
-		byName, err := e.table(ctx, table)
-		if err != nil {
-			return nil, err
-		}
-		if partition.Name != lake.UnknownPartitions {
-			return byName[partition.Name], nil
-		}
-		tags = append(tags, slices.Concat(slices.Collect(maps.Values(byName))...)...)
-	}
-	return tags, nil
+func (e *edit) evict(tag *store.Tag, refresh bool) {
+	e.requests[jobs.Request{Cluster: tag.Cluster, Location: tag.Location, Evict: true, Refresh: refresh}] = true
 }

@@ -6,158 +6,181 @@ package react
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
-	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/thermocline/thermocline/internal/changes"
-	"github.com/thermocline/thermocline/internal/jobs"
 	"github.com/thermocline/thermocline/internal/lake"
 	"github.com/thermocline/thermocline/internal/metastore"
 	"github.com/thermocline/thermocline/internal/store"
 	"github.com/thermocline/thermocline/internal/tags"
 )
 
-const (
-	catalogSource = "catalog"
-	writesSource  = "writes"
-	locateTimeout = 2 * time.Second
-)
+// idleNotes is how often an idle feed records that it is caught up.
+const idleNotes = time.Second
 
-// Reactor follows the catalog's log and the writes that queries reported.
+// Reactor follows the catalog's log and the writes that queries reported, each on one goroutine.
 type Reactor struct {
-	store   *store.Store
-	catalog metastore.Catalog
-	now     func() time.Time
-	log     *slog.Logger
+	store    *store.Store
+	catalog  metastore.Catalog
+	repairer *tags.Repairer
+	now      func() time.Time
+	log      *slog.Logger
 
-	events, unreadable, gaps *prometheus.CounterVec
-	behind                   *prometheus.GaugeVec
+	catalogFeed, writesFeed *feed
+	// catalogName is asked for when an event first names one.
+	catalogName string
+}
+
+// feed is one of the two logs.
+type feed struct {
+	changes.Follower
+	name string
+	// noted is the last caughtUp that went into the store.
+	noted    time.Time
+	caughtUp atomic.Pointer[time.Time]
+
+	events, late, unreadable, gaps prometheus.Counter
+	behind                         prometheus.Gauge
 }
 
 // New registers the reactor's metrics.
 func New(db *store.Store, catalog metastore.Catalog, now func() time.Time, metrics prometheus.Registerer, log *slog.Logger) *Reactor {
-	bySource := []string{"source"}
-	counter := func(name, help string) *prometheus.CounterVec {
-		return promauto.With(metrics).NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, bySource)
+	r := &Reactor{
+		store: db, catalog: catalog, repairer: tags.NewRepairer(db, catalog, now, metrics, log), now: now, log: log,
+		catalogFeed: newFeed(db, store.CatalogFeed, catalog, metrics), writesFeed: newFeed(db, store.WritesFeed, db.Log(store.ReportedWrites), metrics),
 	}
-	return &Reactor{
-		store: db, catalog: catalog, now: now, log: log,
-		events:     counter("thermocline_invalidator_events_total", "Events applied."),
-		unreadable: counter("thermocline_invalidator_unreadable_events_total", "Events that could not be read, and invalidated their table."),
-		gaps:       counter("thermocline_invalidator_gaps_total", "Times that events may have been missed, so that every tag was checked."),
-		behind: promauto.With(metrics).NewGaugeVec(prometheus.GaugeOpts{
-			Name: "thermocline_invalidator_events_behind", Help: "Events still to be applied.",
-		}, bySource),
-	}
+	// A first run starts where the oldest tag was set, so that partitions added since are seen.
+	r.catalogFeed.Begin = db.OldestTagEvent
+	return r
 }
 
-// FollowCatalog applies the catalog's new events.
-func (r *Reactor) FollowCatalog(ctx context.Context) error {
+func newFeed(db *store.Store, name string, source changes.Source, metrics prometheus.Registerer) *feed {
+	factory, labels := promauto.With(metrics), prometheus.Labels{"source": name}
+	counter := func(name, help string) prometheus.Counter {
+		return factory.NewCounter(prometheus.CounterOpts{Name: name, Help: help, ConstLabels: labels})
+	}
+	f := &feed{
+		Follower: changes.Follower{Store: db, Source: source, Reader: "invalidator/" + name}, name: name,
+		events:     counter("thermocline_invalidator_events_total", "Events applied."),
+		late:       counter("thermocline_invalidator_late_events_total", "Events that appeared under an id already passed."),
+		unreadable: counter("thermocline_invalidator_unreadable_events_total", "Events that could not be read, and invalidated their table."),
+		gaps:       counter("thermocline_invalidator_gaps_total", "Times that events may have been missed, so that a reconciliation was asked for."),
+		behind:     factory.NewGauge(prometheus.GaugeOpts{Name: "thermocline_invalidator_events_behind", Help: "Events still to be applied.", ConstLabels: labels}),
+	}
+	f.caughtUp.Store(new(time.Now()))
+	factory.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "thermocline_invalidator_lag_seconds", Help: "Time since all events were last known to be applied, or else since the start.", ConstLabels: labels,
+	}, func() float64 { return time.Since(*f.caughtUp.Load()).Seconds() })
+	return f
+}
+
+// FollowCatalog applies the catalog's new events, and repairs what they show that our writes undid.
+func (r *Reactor) FollowCatalog(ctx context.Context) (err error) {
 	if err := tags.CheckCatalog(ctx, r.store.Reader, r.catalog.Address()); err != nil {
 		return err
 	}
-	return r.follow(ctx, catalogSource, r.catalog, r.oldestTag)
+	for more := true; more && err == nil; {
+		if err = r.follow(ctx, r.catalogFeed); err == nil {
+			more, err = r.repairer.Step(ctx)
+		}
+	}
+	return err
 }
 
 // FollowWrites applies the newly reported writes.
-func (r *Reactor) FollowWrites(ctx context.Context) error {
-	return r.follow(ctx, writesSource, r.store.Log(store.ReportedWrites), nil)
-}
+func (r *Reactor) FollowWrites(ctx context.Context) error { return r.follow(ctx, r.writesFeed) }
 
-// oldestTag starts a first run where the oldest tag was set, so that partitions added since are seen.
-func (r *Reactor) oldestTag(ctx context.Context, newest int64) (int64, error) {
-	all, err := r.store.Tags(ctx, "")
-	for _, tag := range all {
-		newest = min(newest, tag.SinceEvent)
-	}
-	return newest, err
-}
-
-func (r *Reactor) follow(ctx context.Context, name string, source changes.Source, begin func(context.Context, int64) (int64, error)) error {
-	follower := changes.Follower{Store: r.store, Source: source, Reader: "invalidator/" + name, Begin: begin}
+// follow returns once it has applied all that there was when it last looked.
+func (r *Reactor) follow(ctx context.Context, f *feed) error {
 	for {
-		batch, err := follower.Next(ctx)
+		start := time.Now()
+		batch, err := f.Next(ctx)
 		if err != nil {
 			return err
 		}
 		if batch == nil {
-			r.behind.WithLabelValues(name).Set(0)
-			return nil
+			return f.idle(ctx, start)
 		}
-		untagged, err := r.evictUntagged(ctx, batch.Events)
-		if err != nil {
-			return err
-		}
-		applied, err := follower.Commit(ctx, batch, func(tx *store.Tx) error {
-			return newEdit(tx, r.now(), untagged).apply(ctx, batch, name == catalogSource)
-		})
+		applied, err := r.apply(ctx, f, batch)
 		if err != nil {
 			return err
 		}
 		if applied {
-			r.report(name, batch)
-		}
-	}
-}
-
-func (r *Reactor) report(source string, batch *changes.Batch) {
-	if batch.Gap != "" {
-		r.log.Info("checking every tag", "source", source, "because", batch.Gap)
-		r.gaps.WithLabelValues(source).Inc()
-	}
-	for _, event := range batch.Events {
-		if event.Unreadable != nil {
-			r.log.Warn("cannot read an event, so its table is invalidated", "source", source, "event", event.ID, "error", event.Unreadable)
-			r.unreadable.WithLabelValues(source).Inc()
-		}
-	}
-	r.events.WithLabelValues(source).Add(float64(len(batch.Events)))
-	r.behind.WithLabelValues(source).Set(float64(batch.Behind))
-}
-
-// evictUntagged returns the evictions for the caches that admit everything, if there are any.
-func (r *Reactor) evictUntagged(ctx context.Context, events []lake.Event) (requests []jobs.Request, err error) {
-	caches, err := r.store.Caches(ctx)
-	if !slices.ContainsFunc(caches, func(cache store.Cache) bool { return cache.AdmitsAll }) {
-		return nil, err
-	}
-	unlocated := map[lake.Table][]string{}
-	for _, event := range events {
-		for _, change := range event.Changes {
-			switch partition := change.Partition; {
-			case change.Kind == lake.Retagged || change.Kind == lake.Added:
-			case change.Location != "":
-				requests = append(requests, jobs.Request{Location: change.Location, Evict: true})
-			case change.Kind == lake.Changed:
-				unlocated[partition.Table] = append(unlocated[partition.Table], partition.Name)
+			if r.report(f, batch); batch.Behind == 0 {
+				f.noted = batch.AsOf
+				f.caughtUp.Store(&batch.AsOf)
+				return nil
 			}
 		}
 	}
-	// Such a cache still learns of the change from a listing, or within its max-age, so a catalog
-	// that does not answer may not hold up the tagged partitions for long.
-	ctx, cancel := context.WithTimeout(ctx, locateTimeout)
-	defer cancel()
-	for table, names := range unlocated {
-		partitions, err := r.locate(ctx, table, names)
-		if err != nil {
-			r.log.Warn("cannot find where a changed table lies", "table", table.String(), "error", err)
-		}
-		for _, partition := range partitions {
-			requests = append(requests, jobs.Request{Location: partition.Location, Evict: true})
-		}
-	}
-	return requests, nil
 }
 
-func (r *Reactor) locate(ctx context.Context, table lake.Table, names []string) (_ map[string]metastore.Partition, err error) {
-	if slices.Contains(names, lake.UnknownPartitions) {
-		if names, err = r.catalog.PartitionNames(ctx, table); err != nil {
-			return nil, err
+func (f *feed) idle(ctx context.Context, asOf time.Time) error {
+	f.behind.Set(0)
+	f.caughtUp.Store(&asOf)
+	if asOf.Sub(f.noted) < idleNotes {
+		return nil
+	}
+	f.noted = asOf
+	return f.Store.Update(ctx, func(tx *store.Tx) error { return tx.NoteCaughtUp(ctx, f.name, asOf) })
+}
+
+func (r *Reactor) apply(ctx context.Context, f *feed, batch *changes.Batch) (applied bool, err error) {
+	for i, event := range batch.Events {
+		if ours, err := r.isOurs(ctx, event); err != nil {
+			return false, err
+		} else if !ours {
+			batch.Events[i].Changes, batch.Events[i].Transactions.Writing, batch.Events[i].Unreadable = nil, nil, nil
+		} else if event.Unreadable != nil && event.Table.Database == "" && batch.Gap == "" {
+			batch.Gap = fmt.Sprintf("event %d cannot be read, and names no table", event.ID)
 		}
 	}
-	return r.catalog.Partitions(ctx, table, names)
+	untagged, err := r.evictUntagged(ctx, batch.Events)
+	if err != nil {
+		return false, err
+	}
+	return f.Commit(ctx, batch, func(tx *store.Tx) error {
+		if err := newEdit(tx, r.now(), untagged).apply(ctx, batch, f == r.catalogFeed); err != nil || batch.Behind > 0 {
+			return err
+		}
+		return tx.NoteCaughtUp(ctx, f.name, batch.AsOf)
+	})
+}
+
+// isOurs is false for an event of another catalog within the same metastore.
+func (r *Reactor) isOurs(ctx context.Context, event lake.Event) (_ bool, err error) {
+	hive, isHive := r.catalog.(metastore.Hive)
+	if !isHive || event.Catalog == "" {
+		return true, nil
+	}
+	if r.catalogName == "" {
+		name, err := hive.CatalogName(ctx)
+		if err != nil {
+			return false, err
+		}
+		r.catalogName = name
+	}
+	return event.Catalog == r.catalogName, nil
+}
+
+func (r *Reactor) report(f *feed, batch *changes.Batch) {
+	if batch.Gap != "" {
+		r.log.Info("changes may have been missed", "source", f.name, "because", batch.Gap)
+		f.gaps.Inc()
+	}
+	for _, event := range batch.Events {
+		if event.Unreadable != nil {
+			r.log.Warn("cannot read an event, so its table is invalidated", "source", f.name, "event", event.ID, "error", event.Unreadable)
+			f.unreadable.Inc()
+		}
+	}
+	f.events.Add(float64(len(batch.Events)))
+	f.late.Add(float64(batch.Late))
+	f.behind.Set(float64(batch.Behind))
 }

@@ -17,12 +17,8 @@ func (p Planner) Override(ctx context.Context, override lake.Override) (*Outcome
 	if err := lakeview.Find(ctx, p.Catalog, override.Target); err != nil {
 		return nil, err
 	}
-	// What a pin or a ban says needs no history, except to know the clusters.
-	history, err := lakeview.History(ctx, p.Store.Reader, p.Cluster, p.Now(), policy.Window)
-	if err != nil {
-		return nil, err
-	}
-	outcome, err := p.prepare(ctx, history, p.Now())
+	// What a pin or a ban says needs no history.
+	outcome, err := p.prepare(ctx, p.Now())
 	if err != nil {
 		return nil, err
 	}
@@ -36,7 +32,6 @@ func (p Planner) Override(ctx context.Context, override lake.Override) (*Outcome
 	if err != nil {
 		return nil, err
 	}
-	outcome.History = policy.NewHistory()
 	maps.DeleteFunc(request.Tags, func(key policy.Key, _ policy.Held) bool { return !override.Target.Covers(key.Partition) })
 	if err := p.decide(outcome); err != nil {
 		return nil, err

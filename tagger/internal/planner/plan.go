@@ -48,7 +48,9 @@ type Outcome struct {
 	Tags map[policy.Key]store.Tag
 	// Applied is what the plan before went by.
 	Applied tags.Applied
-	view    *lakeview.View
+	// Took is how long it took to make.
+	Took time.Duration
+	view *lakeview.View
 	// mode is that of the clusters that the plan does not cover.
 	mode policy.Mode
 }
@@ -58,16 +60,15 @@ func (p Planner) Plan(ctx context.Context) (*Outcome, error) { return p.Explain(
 
 // Explain is Plan, with a step for every partition of the target.
 func (p Planner) Explain(ctx context.Context, target lake.Partition) (*Outcome, error) {
-	now := p.Now()
-	history, err := lakeview.History(ctx, p.Store.Reader, p.Cluster, now, policy.Lookback)
-	if err != nil {
-		return nil, err
-	}
-	outcome, err := p.prepare(ctx, history, now)
+	start, now := time.Now(), p.Now()
+	outcome, err := p.prepare(ctx, now)
 	if err != nil {
 		return nil, err
 	}
 	outcome.Request.Explain = target
+	if outcome.History, err = lakeview.History(ctx, p.Store.Reader, p.Cluster, now, outcome.Request.Span()); err != nil {
+		return nil, err
+	}
 	if err := p.decide(outcome); err != nil {
 		return nil, err
 	}
@@ -79,7 +80,8 @@ func (p Planner) Explain(ctx context.Context, target lake.Partition) (*Outcome, 
 			p.Log.Warn("the pins exceed the budget", "cluster", cluster, "bytes", summary.Bytes, "budget", budget)
 		}
 	}
-	p.warnOfSlips(ctx, history)
+	p.warnOfSlips(ctx, outcome.History)
+	outcome.Took = time.Since(start)
 	return outcome, nil
 }
 
@@ -121,7 +123,7 @@ func (p Planner) decide(outcome *Outcome) (err error) {
 }
 
 // prepare reads all but the history from the store.
-func (p Planner) prepare(ctx context.Context, history *policy.History, now time.Time) (*Outcome, error) {
+func (p Planner) prepare(ctx context.Context, now time.Time) (*Outcome, error) {
 	if err := tags.CheckCatalog(ctx, p.Store.Reader, p.Catalog.Address()); err != nil {
 		return nil, err
 	}
@@ -129,11 +131,12 @@ func (p Planner) prepare(ctx context.Context, history *policy.History, now time.
 	overrides, overridesErr := p.Store.Overrides(ctx)
 	caches, cachesErr := p.Store.Caches(ctx)
 	applied, appliedErr := tags.ReadApplied(ctx, p.Store.Reader)
-	if err := cmp.Or(rowsErr, overridesErr, cachesErr, appliedErr); err != nil {
+	readers, readersErr := lakeview.Clusters(ctx, p.Store.Reader, p.Cluster, now)
+	if err := cmp.Or(rowsErr, overridesErr, cachesErr, appliedErr, readersErr); err != nil {
 		return nil, err
 	}
 	outcome := &Outcome{
-		History: history, Tags: map[policy.Key]store.Tag{},
+		History: policy.NewHistory(), Tags: map[policy.Key]store.Tag{},
 		Request: policy.Request{Now: now, Clusters: map[string]policy.Settings{}, Tags: map[policy.Key]policy.Held{}, Overrides: overrides, Progress: p.Progress},
 	}
 	options := *cmp.Or(p.Options, &policy.Options{})
@@ -141,7 +144,7 @@ func (p Planner) prepare(ctx context.Context, history *policy.History, now time.
 	if outcome.Applied, outcome.mode = applied, options.Modes[""]; keepModes || p.Cluster != "" {
 		outcome.mode = applied.Mode
 	}
-	clusters := append(history.Clusters(), options.Clusters()...)
+	clusters := slices.Concat(readers, options.Clusters())
 	watched := map[lake.Partition]bool{}
 	for _, tag := range rows {
 		if outcome.Tags[keyOf(tag)] = tag; tag.State != store.ToRemove {
