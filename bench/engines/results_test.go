@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/thermocline/thermocline/bench/internal/link"
 )
 
 type series struct {
@@ -45,7 +47,7 @@ func (r *results) median(s series) sample { return r.samples[s][len(r.samples[s]
 func (r *results) report(b *testing.B, engine string) {
 	b.ReportMetric(0, "ns/op")
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', tabwriter.AlignRight)
-	fmt.Fprintf(table, "\n%s, %v to the first byte\n", engine, firstByteDelay)
+	fmt.Fprintf(table, "\n%s, %v to the first byte\n", engine, link.FirstByteDelay)
 	fmt.Fprintln(table, "Mbit/s\tquery\tvariant\tmedian ms\tleast\tmost\tMB on the link\tspeed-up\t")
 	for _, s := range r.order {
 		all, median, baseline := r.samples[s], r.median(s), r.median(series{s.megabits, s.query, noCache.name})

@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/thermocline/thermocline/bench/internal/link"
 	"github.com/thermocline/thermocline/e2e/lab"
 )
 
@@ -62,9 +63,9 @@ func BenchmarkScans(b *testing.B) {
 	}
 	for _, engine := range engines {
 		b.Run(engine.name, func(b *testing.B) {
-			r := rig{b: b, table: table, link: startLink(b), rows: map[string][][]any{}}
-			r.node = startNode(b, r.link.url)
-			r.engine = engine.start(b, r.link.url, r.node.url, table)
+			r := rig{b: b, table: table, link: link.Start(b, lab.Setting(b, "S3_ENDPOINT")), rows: map[string][][]any{}}
+			r.node = startNode(b, r.link.URL)
+			r.engine = engine.start(b, r.link.URL, r.node.url, table)
 			// A turn keeps the cold run before the warm one, which needs its pages.
 			turns := [][]variant{{noCache}, {oursCold, oursWarm}}
 			if engine.peerName != "" {
@@ -94,7 +95,7 @@ func createLineitem(b *testing.B) string {
 type rig struct {
 	b             *testing.B
 	engine, table string
-	link          *link
+	link          *link.Link
 	node          node
 	// rows holds each query's first answer, which comes with no cache.
 	rows map[string][][]any
@@ -117,7 +118,7 @@ func (r rig) fill(catalog string) {
 
 // measure starts each round with another turn.
 func (r rig) measure(into *results, megabits, rounds int, turns [][]variant) {
-	r.link.setMegabits(megabits)
+	r.link.SetMegabits(megabits)
 	for round := range rounds {
 		first := round % len(turns)
 		for _, q := range queries {
@@ -134,9 +135,9 @@ func (r rig) measure(into *results, megabits, rounds int, turns [][]variant) {
 }
 
 func (r rig) run(q query, catalog string) sample {
-	before, began := r.link.carried.Load(), time.Now()
+	before, began := r.link.Carried(), time.Now()
 	rows, err := lab.Execute(r.b.Context(), r.engine, fmt.Sprintf(q.sql, catalog+"."+r.table))
-	took := sample{time.Since(began), r.link.carried.Load() - before}
+	took := sample{time.Since(began), r.link.Carried() - before}
 	require.NoError(r.b, err, "%s on %s", q.name, catalog)
 	if r.rows[q.name] == nil {
 		require.NotEmpty(r.b, rows)

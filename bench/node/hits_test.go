@@ -41,9 +41,9 @@ func BenchmarkHits(b *testing.B) {
 	peer, got := startNginx(b, nginx, dir), make([]byte, hitFileSize)
 	for i := range hitFiles {
 		content := synthetic(i, hitFileSize)
-		write(b, filepath.Join(dir, "lake", strconv.Itoa(i)), content)
+		write(b, filepath.Join(dir, "lake", strconv.Itoa(i), "f"), content)
 		for _, s := range []server{ours, peer} {
-			url := fmt.Sprintf("http://%s/lake/%d", s.address, i)
+			url := fmt.Sprintf("http://%s/lake/%d/f", s.address, i)
 			require.NoError(b, checkRange(http.DefaultClient, url, content, 0, got))
 			for _, length := range []int{4 * kib, 64 * kib, mib} {
 				require.NoError(b, checkRange(http.DefaultClient, url, content, mib-1234, got[:length]))
@@ -54,7 +54,13 @@ func BenchmarkHits(b *testing.B) {
 	fetched := ours.metric(b, "fetched_bytes_total")
 	require.NoError(b, os.Remove(filepath.Join(dir, "origin")))
 
-	rows := []string{"range\tGETs/s\tnginx\tratio\tp99 ms\tnginx\tCPU s/GiB\tnginx"}
+	compareHits(b, wrk, "nginx", []server{ours}, []server{peer})
+	require.Equal(b, fetched, ours.metric(b, "fetched_bytes_total"))
+}
+
+// compareHits has two sets of servers take turns at each length of range.
+func compareHits(b *testing.B, wrk, peerName string, ours, peer []server) {
+	rows := []string{fmt.Sprintf("range\tGETs/s\t%[1]s\tratio\tp99 ms\t%[1]s\tCPU s/GiB\t%[1]s", peerName)}
 	for _, length := range []int{4 * kib, 64 * kib, mib} {
 		var us, them []load
 		for round := range *rounds {
@@ -64,9 +70,8 @@ func BenchmarkHits(b *testing.B) {
 		rows = append(rows, fmt.Sprintf("%d KiB\t%.0f\t%.0f\t%.2f\t%.2f\t%.2f\t%.2f\t%.2f", length/kib,
 			median(us, load.rate), median(them, load.rate), ratio,
 			median(us, load.p99Millis), median(them, load.p99Millis), median(us, load.cpuPerGiB), median(them, load.cpuPerGiB)))
-		b.ReportMetric(ratio, fmt.Sprintf("x-nginx-%dKiB", length/kib))
+		b.ReportMetric(ratio, fmt.Sprintf("x-%s-%dKiB", peerName, length/kib))
 	}
-	require.Equal(b, fetched, ours.metric(b, "fetched_bytes_total"))
 	table(b, rows)
 }
 
@@ -126,12 +131,19 @@ func (l load) rate() float64      { return float64(l.requests) * 1e6 / float64(l
 func (l load) p99Millis() float64 { return float64(l.p99Micros) / 1e3 }
 func (l load) cpuPerGiB() float64 { return l.cpu.Seconds() * gib / float64(l.requests*l.length) }
 
-func runWrk(b *testing.B, wrk string, s server, length, seed int) load {
-	before := s.cpu(b)
+// runWrk asks the first server, and counts the CPU of all.
+func runWrk(b *testing.B, wrk string, servers []server, length, seed int) load {
+	cpu := func() (sum time.Duration) {
+		for _, s := range servers {
+			sum += s.cpu(b)
+		}
+		return sum
+	}
+	s, before := servers[0], cpu()
 	output, err := exec.Command(wrk, "-t1", "-c16", fmt.Sprintf("-d%ds", *roundSeconds), "-s", "testdata/ranges.lua", "http://"+s.address,
 		"--", strconv.Itoa(hitFiles), strconv.Itoa(hitFileSize), strconv.Itoa(length), strconv.Itoa(seed)).CombinedOutput()
 	require.NoError(b, err, "%s", output)
-	l := load{length: length, cpu: s.cpu(b) - before}
+	l := load{length: length, cpu: cpu() - before}
 	var received, failures int
 	_, figures, _ := strings.Cut(string(output), "figures ")
 	_, err = fmt.Sscan(figures, &l.requests, &received, &l.micros, &l.p99Micros, &failures)

@@ -16,57 +16,76 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sync/errgroup"
 
+	"github.com/thermocline/thermocline/bench/internal/link"
 	"github.com/thermocline/thermocline/e2e/lab"
 	"github.com/thermocline/thermocline/internal/lake"
 	"github.com/thermocline/thermocline/internal/nodeapi"
 	"github.com/thermocline/thermocline/internal/origin/origintest"
 )
 
-const streamSize = 128 * mib
+const (
+	streamSize   = 128 * mib
+	linkMegabits = 1000
+)
 
 // BenchmarkStreams reads one file whole: from the lab's MinIO, past a node, and into a node's cache.
+// It does so over bare loopback, and again with a link in front of MinIO.
 func BenchmarkStreams(b *testing.B) {
 	if !lab.Answers(b, "minio") {
 		skip(b, "it needs the lab's MinIO")
 	}
-	program, dir, endpoint := build(b), scratch(b, gib), lab.Setting(b, "S3_ENDPOINT")
-	keys := origintest.Keys{ID: lab.Setting(b, "AWS_ACCESS_KEY_ID"), Secret: lab.Setting(b, "AWS_SECRET_ACCESS_KEY")}
-	client, content := origintest.Client(b, endpoint, keys), synthetic(0, streamSize)
-	bucket := upload(b, client, "f", content)
-	signed, err := s3.NewPresignClient(client).PresignGetObject(b.Context(), &s3.GetObjectInput{Bucket: &bucket, Key: new("f")})
+	minio, content := lab.Setting(b, "S3_ENDPOINT"), synthetic(0, streamSize)
+	s := streams{program: build(b), sum: crc32.ChecksumIEEE(content)}
+	s.keys = origintest.Keys{ID: lab.Setting(b, "AWS_ACCESS_KEY_ID"), Secret: lab.Setting(b, "AWS_SECRET_ACCESS_KEY")}
+	s.bucket = upload(b, origintest.Client(b, minio, s.keys), "f", content)
+	b.Run("loopback", func(b *testing.B) { s.compare(b, "loopback", minio) })
+	b.Run("link", func(b *testing.B) {
+		distant := link.Start(b, minio)
+		distant.SetMegabits(linkMegabits)
+		s.compare(b, fmt.Sprintf("%v, %d Mbit/s", link.FirstByteDelay, linkMegabits), distant.URL)
+	})
+}
+
+type streams struct {
+	program, bucket string
+	keys            origintest.Keys
+	sum             uint32
+}
+
+func (s streams) compare(b *testing.B, way, endpoint string) {
+	presigner := s3.NewPresignClient(origintest.Client(b, endpoint, s.keys))
+	signed, err := presigner.PresignGetObject(b.Context(), &s3.GetObjectInput{Bucket: &s.bucket, Key: new("f")})
 	require.NoError(b, err)
 
-	root, sum := "s3://"+bucket, crc32.ChecksumIEEE(content)
+	dir, root := scratch(b, gib), "s3://"+s.bucket
+	environment := []string{"AWS_ACCESS_KEY_ID=" + s.keys.ID, "AWS_SECRET_ACCESS_KEY=" + s.keys.Secret, "AWS_EC2_METADATA_DISABLED=true"}
 	node := func(name string, flags ...string) server {
-		return startNode(b, program, lab.UnusedAddress(b), []string{"AWS_ACCESS_KEY_ID=" + keys.ID, "AWS_SECRET_ACCESS_KEY=" + keys.Secret},
+		return startNode(b, s.program, lab.UnusedAddress(b), environment,
 			append(flags, "--disk", dir+"/"+name+":256MiB", "--admit", "all", "--origin", "lake="+root,
 				"--s3-endpoint", endpoint, "--s3-region", "us-east-1")...)
 	}
 	past, into := node("past", "--admit-never", root), node("into")
-	type round struct{ direct, paged, bypass, cold float64 }
+	type round struct{ direct, bypass, cold float64 }
 	var all []round
 	for range 1 + *rounds {
 		all = append(all, round{
-			direct: stream(b, signed.URL, "", sum),
-			paged:  streamPages(b, signed.URL, content),
-			bypass: stream(b, "http://"+past.address+"/lake/f", "bypass", sum),
-			cold:   stream(b, "http://"+into.address+"/lake/f", "miss", sum),
+			direct: stream(b, signed.URL, "", s.sum),
+			bypass: stream(b, "http://"+past.address+"/lake/f", "bypass", s.sum),
+			cold:   stream(b, "http://"+into.address+"/lake/f", "miss", s.sum),
 		})
 		require.NoError(b, nodeapi.Client{URL: into.admin}.Evict(b.Context(), lake.Location(root)))
 	}
 	all = all[1:] // the first round opens the connections, and warms MinIO
 
 	direct := median(all, func(r round) float64 { return r.direct })
-	paged := median(all, func(r round) float64 { return r.paged })
 	bypass := median(all, func(r round) float64 { return r.bypass })
 	cold := median(all, func(r round) float64 { return r.cold })
 	b.ReportMetric(bypass/direct, "x-origin-bypass")
 	b.ReportMetric(cold/direct, "x-origin-cold")
 	table(b, []string{
-		"direct MiB/s\tbypass\tratio\tcold\tratio\tdirect in pages\tratio",
-		fmt.Sprintf("%.0f\t%.0f\t%.2f\t%.0f\t%.2f\t%.0f\t%.2f", direct, bypass, bypass/direct, cold, cold/direct, paged, paged/direct),
+		"to the origin\tdirect MiB/s\tbypass\tratio\tcold\tratio",
+		fmt.Sprintf("%s\t%.0f\t%.0f\t%.2f\t%.0f\t%.2f", way, direct, bypass, bypass/direct, cold, cold/direct),
 	})
 }
 
@@ -98,23 +117,4 @@ func stream(b *testing.B, url, result string, sum uint32) float64 {
 	require.Equal(b, result, response.Header.Get("X-Cache"))
 	require.Equal(b, sum, hash.Sum32())
 	return float64(n) / mib / took.Seconds()
-}
-
-// streamPages asks the origin as a cold node does, and so shows what that alone costs.
-func streamPages(b *testing.B, url string, content []byte) float64 {
-	const atOnce = 8
-	client, began := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: atOnce}}, time.Now()
-	defer client.CloseIdleConnections()
-	var readers errgroup.Group
-	for reader := range atOnce {
-		readers.Go(func() (err error) {
-			page := make([]byte, mib)
-			for offset := reader * mib; offset < len(content) && err == nil; offset += atOnce * mib {
-				err = checkRange(client, url, content, offset, page)
-			}
-			return err
-		})
-	}
-	require.NoError(b, readers.Wait())
-	return float64(len(content)) / mib / time.Since(began).Seconds()
 }

@@ -8,7 +8,7 @@ end
 
 function request()
   local first = math.random(0, size - length)
-  return string.format("GET /lake/%d HTTP/1.1\r\nHost: bench\r\nRange: bytes=%d-%d\r\n\r\n",
+  return string.format("GET /lake/%d/f HTTP/1.1\r\nHost: bench\r\nRange: bytes=%d-%d\r\n\r\n",
     math.random(0, files - 1), first, first + length - 1)
 end
 

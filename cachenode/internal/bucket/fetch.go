@@ -51,6 +51,8 @@ type source struct {
 	preloading bool
 	// fetched is set once the origin has served this version.
 	fetched atomic.Bool
+	// run, if set, is tried before a request for one page.
+	run atomic.Pointer[run]
 }
 
 func (s *source) ReadAt(p []byte, offset int64) (int, error) {
@@ -58,23 +60,40 @@ func (s *source) ReadAt(p []byte, offset int64) (int, error) {
 	if length <= 0 {
 		return 0, io.EOF
 	}
+	if err := s.fill(p[:length], offset); err != nil {
+		return 0, err
+	}
+	if int(length) < len(p) {
+		return int(length), io.EOF
+	}
+	return len(p), nil
+}
+
+func (s *source) fill(p []byte, offset int64) error {
+	if r := s.run.Load(); r != nil && underWay.hold(r) {
+		isAnswer, err := r.read(s, p, offset)
+		if underWay.leave(r); isAnswer {
+			return err
+		}
+	}
 	ctx, cancel := context.WithTimeout(s.bucket.lifetime, fillTimeout)
 	defer cancel()
+	body, err := s.open(ctx, offset, int64(len(p)))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = body.Close() }()
+	s.fetched.Store(true)
+	_, err = io.ReadFull(body, p)
+	return err
+}
+
+func (s *source) open(ctx context.Context, offset, length int64) (io.ReadCloser, error) {
 	if s.preloading {
 		ctx = origin.Preloading(ctx)
 	}
 	if !s.bucket.options.AdmitsEncrypted {
 		ctx = origin.PlainOnly(ctx)
 	}
-	body, err := s.bucket.fetch(ctx, s.object, offset, length)
-	if err != nil {
-		return 0, err
-	}
-	defer func() { _ = body.Close() }()
-	s.fetched.Store(true)
-	n, err := io.ReadFull(body, p[:length])
-	if err == nil && n < len(p) {
-		err = io.EOF
-	}
-	return n, err
+	return s.bucket.fetch(ctx, s.object, offset, length)
 }

@@ -6,15 +6,11 @@ import (
 	"github.com/thermocline/thermocline/localcache"
 )
 
-const (
-	// maxReadAhead covers the longest column read that Trino makes.
-	maxReadAhead = 8 * PageSize
-	// rampDivisor is the bytes that a reader takes to earn one byte of read-ahead.
-	rampDivisor = 4
-)
+// maxReadAhead covers the longest column read that Trino makes.
+const maxReadAhead = 8 * PageSize
 
-// pageReader reads a range through the cache, a page at a time. It fetches missing pages ahead of
-// their turn, but never past the range.
+// pageReader reads a range through the cache, a page at a time. The missing pages of a short range
+// are fetched side by side, and those of a long or open one in runs. Neither goes past the range.
 type pageReader struct {
 	bucket *Bucket
 	file   localcache.File
@@ -27,6 +23,8 @@ type pageReader struct {
 
 	part        Part
 	offset, end int64
+	// earningFrom is where the bytes begin that earn the reader a longer run.
+	earningFrom int64
 	// ahead holds the early reads by their offsets. They keep their bytes, which the cache may not.
 	ahead map[int64]*earlyRead
 }
@@ -38,7 +36,7 @@ type earlyRead struct {
 }
 
 func (b *Bucket) newPageReader(ctx context.Context, file localcache.File, part Part) *pageReader {
-	r := &pageReader{bucket: b, file: file, ctx: ctx, part: part, offset: part.Offset, end: part.end()}
+	r := &pageReader{bucket: b, file: file, ctx: ctx, part: part, offset: part.Offset, end: part.end(), earningFrom: part.Start}
 	r.source.bucket, r.source.object = b, part.Object
 	if r.cached = b.options.Pages.Contains(file, part.Offset, part.Length); !r.cached {
 		r.ctx, r.cancel = context.WithCancel(ctx)
@@ -56,7 +54,11 @@ func (r *pageReader) pieceAt(buffer []byte, offset int64) []byte {
 
 func (r *pageReader) next(buffer []byte) (n int, err error) {
 	piece := r.pieceAt(buffer, r.offset)
-	if !r.cached {
+	switch {
+	case r.cached:
+	case r.part.ToEnd || r.end-r.part.Start > maxReadAhead:
+		r.followRun()
+	default:
 		r.readAhead()
 	}
 	if early := r.ahead[r.offset]; early != nil {
@@ -80,15 +82,31 @@ func (r *pageReader) read(piece []byte, offset int64) error {
 	return err
 }
 
-// readAhead fetches the coming pages side by side. A range that runs to the end of the file is
-// often abandoned early, so it has to earn its read-ahead.
 func (r *pageReader) readAhead() {
-	window := int64(maxReadAhead)
-	if r.part.ToEnd {
-		window = min(window, (r.offset-r.part.Start)/rampDivisor)
-	}
-	for page := nextPage(r.offset); page < min(r.end, r.offset+window+1); page += PageSize {
+	for page := nextPage(r.offset); page < r.end; page += PageSize {
 		r.fetchEarly(page)
+	}
+}
+
+// followRun moves on to the run that reaches the next page.
+func (r *pageReader) followRun() {
+	page, old := nextPage(r.offset)-PageSize, r.source.run.Load()
+	if old.reaches(page) || r.ahead[r.offset] != nil {
+		return
+	}
+	if old != nil && page < old.end {
+		r.earningFrom = r.offset // what that run had on its way is wasted, so the next is short
+	}
+	length := int64(longestRun)
+	if r.part.ToEnd || r.earningFrom > r.part.Start {
+		length = min(length, max(firstRun, runGrowth*(r.offset-r.earningFrom)))
+	}
+	r.setRun(underWay.join(r.bucket, r.file, page, min(r.end, page+length)))
+}
+
+func (r *pageReader) setRun(next *run) {
+	if old := r.source.run.Swap(next); old != nil {
+		underWay.leave(old)
 	}
 }
 
@@ -133,6 +151,7 @@ func (r *pageReader) Close() error {
 	if r.cancel != nil {
 		r.cancel()
 	}
+	r.setRun(nil)
 	for page := range r.ahead {
 		r.release(page)
 	}

@@ -1,4 +1,5 @@
-package engines
+// Package link stands for the network between a benchmark and an object store.
+package link
 
 import (
 	"io"
@@ -13,47 +14,51 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/time/rate"
-
-	"github.com/thermocline/thermocline/e2e/lab"
 )
 
 const (
-	firstByteDelay = 20 * time.Millisecond
+	// FirstByteDelay is added to every reply.
+	FirstByteDelay = 20 * time.Millisecond
 	// burst keeps a late timer from lowering the bandwidth.
 	burst = 256 << 10
 )
 
-// link stands for the network to an object store. All replies share its bandwidth.
-type link struct {
-	url       string
+// Link is a proxy on loopback. All replies share its bandwidth.
+type Link struct {
+	URL       string
 	bandwidth *rate.Limiter
 	carried   atomic.Int64
 }
 
-func startLink(b *testing.B) *link {
-	store, err := url.Parse(lab.Setting(b, "S3_ENDPOINT"))
+// Start leads to a store until the benchmark ends, at first with no bound on the bandwidth.
+func Start(b *testing.B, endpoint string) *Link {
+	store, err := url.Parse(endpoint)
 	require.NoError(b, err)
-	l := &link{bandwidth: rate.NewLimiter(rate.Inf, burst)}
+	l := &Link{bandwidth: rate.NewLimiter(rate.Inf, burst)}
 	// This proxy keeps the Host header, which is signed.
 	proxy := httputil.NewSingleHostReverseProxy(store)
 	proxy.Transport = &http.Transport{MaxIdleConnsPerHost: 64, DisableCompression: true}
 	proxy.ErrorLog = log.New(io.Discard, "", 0) // Engines hang up on purpose.
 	proxy.ModifyResponse = func(reply *http.Response) error {
-		time.Sleep(firstByteDelay)
+		time.Sleep(FirstByteDelay)
 		reply.Body = pacedBody{reply.Body, l}
 		return nil
 	}
 	server := httptest.NewServer(proxy)
 	b.Cleanup(server.Close)
-	l.url = server.URL
+	l.URL = server.URL
 	return l
 }
 
-func (l *link) setMegabits(perSecond int) { l.bandwidth.SetLimit(rate.Limit(perSecond) * 1e6 / 8) }
+// Carried is the bytes of all replies' bodies so far.
+func (l *Link) Carried() int64 { return l.carried.Load() }
+
+// SetMegabits bounds the bandwidth.
+func (l *Link) SetMegabits(perSecond int) { l.bandwidth.SetLimit(rate.Limit(perSecond) * 1e6 / 8) }
 
 type pacedBody struct {
 	io.ReadCloser
-	link *link
+	link *Link
 }
 
 func (p pacedBody) Read(buffer []byte) (int, error) {
