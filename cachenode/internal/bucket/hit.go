@@ -9,6 +9,9 @@ import (
 // Recall returns the version that Open would start from, if this node has it in memory.
 func (b *Bucket) Recall(key string) (origin.Object, bool) { return b.origin.Recall(key) }
 
+// OnRing reports whether a read may need another node.
+func (b *Bucket) OnRing() bool { return b.owners != nil }
+
 // OpenHit is Open for a selection, not empty, that this node would serve wholly from its own pages.
 // For any other it returns nil. It calls neither the origin nor a peer, though the stream will
 // fetch a page that is lost before its turn.

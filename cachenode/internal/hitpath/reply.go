@@ -34,7 +34,9 @@ func (r *reply) WriteHeader(status int) {
 	if r.held != nil {
 		return
 	}
-	r.owed, r.err = strconv.ParseInt(r.header.Get("Content-Length"), 10, 64)
+	if status != http.StatusNotModified {
+		r.owed, r.err = strconv.ParseInt(r.header.Get("Content-Length"), 10, 64)
+	}
 	if now := time.Now(); now.Unix() != r.dateSecond {
 		r.date, r.dateSecond = now.UTC().AppendFormat(r.date[:0], http.TimeFormat), now.Unix()
 	}

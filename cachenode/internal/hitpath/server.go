@@ -10,15 +10,18 @@ import (
 	"context"
 	"net"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
+
+	"github.com/thermocline/thermocline/cachenode/internal/hangup"
 )
 
 // maxHeadBytes holds any SDK's GET. A longer head goes to net/http.
 const maxHeadBytes = 4 << 10
 
-// Hits answers a GET, with a Content-Length, or returns false and leaves both arguments untouched.
-// It must keep neither. The request's context does not end when the client hangs up.
+// Hits answers a GET, with a Content-Length or a 304, or returns false and leaves both arguments
+// untouched. It must keep neither.
 type Hits func(http.ResponseWriter, *http.Request) bool
 
 // Server is an http.Handler. The http.Server that calls it must also serve Returned.
@@ -118,9 +121,12 @@ func (s *Server) take(socket net.Conn, ahead []byte, remote string) {
 func (s *Server) answer(socket net.Conn, unread []byte, remote string) []byte {
 	defer context.AfterFunc(s.draining, func() { _ = socket.SetReadDeadline(time.Unix(1, 0)) })()
 	defer context.AfterFunc(s.lifetime, func() { _ = socket.Close() })()
+	ctx, gone := context.WithCancel(s.lifetime)
+	defer gone()
 	var (
+		watch   = hangup.New(socket, gone)
 		buffer  = make([]byte, maxHeadBytes)
-		heads   = newParser(s.lifetime, remote)
+		heads   = newParser(ctx, remote)
 		w       = &reply{wire: newWire(socket), header: http.Header{}}
 		renewed time.Time
 	)
@@ -142,7 +148,12 @@ func (s *Server) answer(socket net.Conn, unread []byte, remote string) []byte {
 			}
 		}
 		request, length := heads.parse(unread)
-		if request == nil || !s.hits(w, request) {
+		watch.Begin()
+		isHit := request != nil && s.hits(w, request)
+		if early, looked := watch.End(); looked {
+			unread, renewed = slices.Concat(unread, early), time.Time{}
+		}
+		if !isHit {
 			_ = socket.SetReadDeadline(time.Time{})
 			return unread
 		}

@@ -63,7 +63,7 @@ func (o remote) Holds(ctx context.Context, part bucket.Part) (bool, error) {
 }
 
 func (o remote) Read(ctx context.Context, part bucket.Part) (io.ReadCloser, bucket.Result, error) {
-	body, err := o.peer.Open(ctx, readCall, o.request(part))
+	body, err := o.peer.Ask(ctx, readCall, o.request(part))
 	if err != nil {
 		return nil, "", err
 	}
@@ -71,7 +71,7 @@ func (o remote) Read(ctx context.Context, part bucket.Part) (io.ReadCloser, buck
 	_, err = io.ReadFull(body, letter[:])
 	switch result := results[letter[0]]; {
 	case result != "":
-		return &drained{ReadCloser: body, unread: part.Length}, result, nil
+		return body, result, nil
 	case letter[0] == changed:
 		err = origin.ErrChanged
 	case err == nil:
@@ -79,25 +79,6 @@ func (o remote) Read(ctx context.Context, part bucket.Part) (io.ReadCloser, buck
 	}
 	_ = body.Close()
 	return nil, "", err
-}
-
-// drained reads the end of a reply that was used up, without which its connection is lost.
-type drained struct {
-	io.ReadCloser
-	unread int64
-}
-
-func (d *drained) Read(p []byte) (int, error) {
-	n, err := d.ReadCloser.Read(p)
-	d.unread -= int64(n)
-	return n, err
-}
-
-func (d *drained) Close() error {
-	if d.unread == 0 {
-		_, _ = d.ReadCloser.Read(make([]byte, 1))
-	}
-	return d.ReadCloser.Close()
 }
 
 // Serve answers the other nodes' reads. One beyond maxReads is turned away, to the next owner.
@@ -131,15 +112,17 @@ func (r request) find(buckets map[string]*bucket.Bucket) (*bucket.Bucket, error)
 	return b, nil
 }
 
-func send(ctx context.Context, b *bucket.Bucket, part bucket.Part, reply io.Writer) error {
+func send(ctx context.Context, b *bucket.Bucket, part bucket.Part, reply *ring.Reply) error {
 	stream, err := b.OpenHere(ctx, part)
 	if errors.Is(err, origin.ErrChanged) {
+		reply.Announce(1)
 		_, err = reply.Write([]byte{changed})
 		return err
 	} else if err != nil {
 		return err
 	}
 	defer func() { _ = stream.Close() }()
+	reply.Announce(1 + part.Length)
 	for piece := []byte(stream.Result[:1]); piece != nil && err == nil; {
 		if _, err = reply.Write(piece); err == nil {
 			piece, err = stream.Next()

@@ -15,7 +15,7 @@ const maxReasonBytes = 1 << 10
 
 // Call makes a call that Handle serves.
 func Call[Reply any](ctx context.Context, p *Peer, name string, request any) (Reply, error) {
-	return decode[Reply](p.Open(ctx, name, request))
+	return decode[Reply](p.Ask(ctx, name, request))
 }
 
 func decode[Reply any](body io.ReadCloser, err error) (reply Reply, _ error) {
@@ -33,6 +33,15 @@ func decode[Reply any](body io.ReadCloser, err error) (reply Reply, _ error) {
 // Open makes a call that HandleStream serves. It fails at once if the peer is down, and soon
 // after the peer hangs; the call itself may take any time.
 func (p *Peer) Open(ctx context.Context, name string, request any) (io.ReadCloser, error) {
+	return p.open(ctx, name, request, p.send)
+}
+
+// Ask is Open, at less cost, for an answer whose length is announced.
+func (p *Peer) Ask(ctx context.Context, name string, request any) (io.ReadCloser, error) {
+	return p.open(ctx, name, request, p.sendByPipe)
+}
+
+func (p *Peer) open(ctx context.Context, name string, request any, send func(context.Context, string, any) (io.ReadCloser, error)) (io.ReadCloser, error) {
 	if fault := p.Fault(); fault != nil {
 		return nil, fmt.Errorf("%s is down: %w", p.Address, fault)
 	}
@@ -44,7 +53,7 @@ func (p *Peer) Open(ctx context.Context, name string, request any) (io.ReadClose
 		release()
 		cancel()
 	})
-	body, err := p.send(ctx, name, request)
+	body, err := send(ctx, name, request)
 	if err != nil {
 		end()
 		return nil, fmt.Errorf("call %s: %w", p.Address, err)
@@ -74,6 +83,12 @@ func (p *Peer) send(ctx context.Context, name string, request any) (io.ReadClose
 	}
 	// Every call may be repeated, which net/http then does when it picks a dead connection.
 	outgoing.Header["Idempotency-Key"] = nil
+	wanted := http.StatusOK
+	if name == pipeCall {
+		wanted = http.StatusSwitchingProtocols
+		outgoing.Header.Set("Connection", "Upgrade")
+		outgoing.Header.Set("Upgrade", pipeProtocol)
+	}
 	p.ring.putStamp(outgoing.Header, p, path, body)
 	began := time.Now()
 	response, err := p.transport.RoundTrip(outgoing)
@@ -84,7 +99,7 @@ func (p *Peer) send(ctx context.Context, name string, request any) (io.ReadClose
 		return nil, err
 	}
 	from, stampErr := p.ring.takeStamp(response.Header, outgoing.Header.Get(sealHeader))
-	if err = stampErr; response.StatusCode != http.StatusOK {
+	if err = stampErr; response.StatusCode != wanted {
 		reason, _ := io.ReadAll(io.LimitReader(response.Body, maxReasonBytes))
 		err = fmt.Errorf("it answered %d: %s", response.StatusCode, bytes.TrimSpace(reason))
 	}

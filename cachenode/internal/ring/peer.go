@@ -27,6 +27,7 @@ type Peer struct {
 	ring      *Ring
 	url       string
 	transport *http.Transport
+	idle      idlePipes
 	lifetime  context.Context
 	retire    context.CancelFunc
 	woken     chan struct{}
@@ -96,7 +97,7 @@ func pingInterval(peers int) time.Duration { return max(time.Second, time.Durati
 
 // watch pings the peer whenever there is a reason to.
 func (p *Peer) watch() {
-	defer p.transport.CloseIdleConnections()
+	defer p.closeIdle()
 	ticks := time.NewTicker(2 * p.ring.tick())
 	defer ticks.Stop()
 	var pinged time.Time
@@ -156,7 +157,7 @@ func (p *Peer) ping(round uint64) {
 	reply, err := decode[pingReply](p.send(ctx, pingCall, pingRequest{View: r.View().digest}))
 	if err != nil {
 		p.replaceLine()
-		p.transport.CloseIdleConnections()
+		p.closeIdle()
 		p.fail(began, err)
 	}
 	r.mu.Lock()

@@ -54,6 +54,11 @@ type Ring struct {
 	// stranger wakes the lookup of addresses.
 	stranger chan struct{}
 
+	// serving ends with Run, which then waits for pipes. It ends, and pipes grows, only under mu.
+	serving     context.Context
+	stopServing context.CancelFunc
+	pipes       sync.WaitGroup
+
 	view            atomic.Pointer[View]
 	trusted, joined atomic.Bool
 	// awake is when the process last proved to be running, as a time.Duration since began.
@@ -90,6 +95,7 @@ func New(options Options) (*Ring, error) {
 		}
 		r.sources = append(r.sources, parsed)
 	}
+	r.serving, r.stopServing = context.WithCancel(context.Background())
 	r.round.Store(1)
 	r.view.Store(newView(r.self, nil))
 	Handle(r, pingCall, r.answerPing)
@@ -106,6 +112,10 @@ func (r *Ring) Run(ctx context.Context) {
 	for {
 		select {
 		case <-ctx.Done():
+			r.mu.Lock()
+			r.stopServing()
+			r.mu.Unlock()
+			r.pipes.Wait()
 			return
 		case <-ticks.C:
 			r.awake.Store(int64(r.noticeAbsence()))

@@ -1,7 +1,6 @@
 package ring
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -20,12 +19,21 @@ const (
 	maxMessageBytes = 16 << 20
 )
 
+var errUnknownCall = errors.New("this node does not know the call")
+
 type handler func(ctx context.Context, request []byte, reply *Reply) error
 
 // Reply is the body of an answer.
 type Reply struct {
-	to    http.ResponseWriter
+	to    io.Writer
 	begun bool
+}
+
+// Announce gives the length of the whole answer. For Ask it must come before the first Write.
+func (r *Reply) Announce(length int64) {
+	if piped, ok := r.to.(*servedPipe); ok {
+		piped.announce(length)
+	}
 }
 
 func (r *Reply) Write(p []byte) (int, error) {
@@ -33,8 +41,12 @@ func (r *Reply) Write(p []byte) (int, error) {
 	return r.to.Write(p)
 }
 
-// Flush sends what has been written.
-func (r *Reply) Flush() { _ = http.NewResponseController(r.to).Flush() }
+// Flush sends what has been written to a caller of Open.
+func (r *Reply) Flush() {
+	if w, ok := r.to.(http.ResponseWriter); ok {
+		_ = http.NewResponseController(w).Flush()
+	}
+}
 
 // HandleStream serves a call. An error after the first Write breaks the connection.
 func HandleStream[Request any](r *Ring, name string, serve func(context.Context, Request, *Reply) error) {
@@ -54,7 +66,12 @@ func Handle[Request, Answer any](r *Ring, name string, serve func(context.Contex
 		if err != nil {
 			return err
 		}
-		return json.NewEncoder(reply).Encode(answer)
+		text, err := json.Marshal(answer)
+		if err == nil {
+			reply.Announce(int64(len(text)))
+			_, err = reply.Write(text)
+		}
+		return err
 	})
 }
 
@@ -73,8 +90,10 @@ func (r *Ring) serve(w http.ResponseWriter, request *http.Request) {
 	}
 	r.putStamp(w.Header(), r.called(from), request.Header.Get(sealHeader), nil)
 	serve, reply := r.handlers[name], &Reply{to: w}
-	if serve == nil {
-		http.Error(w, "this node does not know the call", http.StatusNotFound)
+	if name == pipeCall {
+		r.servePipe(w)
+	} else if serve == nil {
+		http.Error(w, errUnknownCall.Error(), http.StatusNotFound)
 	} else if err := serve(request.Context(), body, reply); err != nil && reply.begun {
 		panic(http.ErrAbortHandler)
 	} else if err != nil {
@@ -87,7 +106,7 @@ func (r *Ring) admit(request *http.Request) (from stamp, body []byte, err error)
 		return from, nil, err
 	}
 	body, err = io.ReadAll(io.LimitReader(request.Body, maxMessageBytes))
-	if err == nil && !bytes.Equal(digestOf(body), from.Body) {
+	if err == nil && digestOf(body) != from.Body {
 		err = errors.New("the body is not the one that was sealed")
 	}
 	return from, body, err

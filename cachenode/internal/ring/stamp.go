@@ -31,26 +31,31 @@ type stamp struct {
 	Missed uint64 `json:"missed"`
 	// Sent is in Unix seconds.
 	Sent int64 `json:"sent"`
-	// Body is the SHA-256 of a call's body. So the seal is checked before any of that is read.
-	Body []byte `json:"body,omitempty"`
+	// Body is the SHA-256 of an HTTP call's body. So the seal is checked before any of that is read.
+	Body string `json:"body,omitempty"`
 }
 
 func (i identity) valid() bool { return i.ID != "" && i.Boot != "" && i.Capacity > 0 }
 
-func digestOf(body []byte) []byte {
+func digestOf(body []byte) string {
 	digest := sha256.Sum256(body)
-	return digest[:]
+	return hex.EncodeToString(digest[:])
+}
+
+func (r *Ring) stampFor(to *Peer) stamp {
+	view := r.View()
+	own := stamp{identity: r.self, View: view.digest, Turn: view.Turn, Round: r.round.Load(), Sent: time.Now().Unix()}
+	if to != nil {
+		own.Missed = to.missed.Load()
+	}
+	return own
 }
 
 // putStamp seals a stamp together with what it must not be moved away from.
 func (r *Ring) putStamp(header http.Header, to *Peer, subject string, body []byte) {
-	view := r.View()
-	own := stamp{identity: r.self, View: view.digest, Turn: view.Turn, Round: r.round.Load(), Sent: time.Now().Unix()}
+	own := r.stampFor(to)
 	if body != nil {
 		own.Body = digestOf(body)
-	}
-	if to != nil {
-		own.Missed = to.missed.Load()
 	}
 	text, _ := json.Marshal(own) // strings and integers cannot fail
 	header.Set(stampHeader, string(text))
@@ -68,11 +73,18 @@ func (r *Ring) takeStamp(header http.Header, subject string) (from stamp, err er
 	if !hmac.Equal([]byte(header.Get(sealHeader)), []byte(r.seal(text, subject))) {
 		return stamp{}, errSeal
 	}
-	if json.Unmarshal([]byte(text), &from) != nil || !from.valid() {
-		return stamp{}, errors.New("the other node does not say who it is")
+	if json.Unmarshal([]byte(text), &from) != nil {
+		from = stamp{}
 	}
-	if time.Since(time.Unix(from.Sent, 0)).Abs() > maxSkew {
-		return stamp{}, errors.New("the nodes' clocks are over 15 minutes apart")
+	return from, from.check()
+}
+
+func (s stamp) check() error {
+	if !s.valid() {
+		return errors.New("the other node does not say who it is")
 	}
-	return from, nil
+	if time.Since(time.Unix(s.Sent, 0)).Abs() > maxSkew {
+		return errors.New("the nodes' clocks are over 15 minutes apart")
+	}
+	return nil
 }

@@ -90,14 +90,18 @@ func (f *Front) ServeHTTP(w http.ResponseWriter, httpRequest *http.Request) {
 		w = logged
 	}
 	if err := f.route(w, r); err != nil {
-		refusal := translate(err)
-		if refusal == errUnavailable {
-			f.recordFault(r, err)
-		} else if refusal.Status == http.StatusForbidden {
-			f.options.Denied.Inc()
-		}
-		writeError(w, r, refusal)
+		f.refuse(w, r, err)
 	}
+}
+
+func (f *Front) refuse(w http.ResponseWriter, r *request, err error) {
+	refusal := translate(err)
+	if refusal == errUnavailable {
+		f.recordFault(r, err)
+	} else if refusal.Status == http.StatusForbidden {
+		f.options.Denied.Inc()
+	}
+	writeError(w, r, refusal)
 }
 
 // identify settles who asks, and what.

@@ -4,10 +4,13 @@ import (
 	"net/http"
 	"strings"
 	"time"
+
+	"github.com/thermocline/thermocline/cachenode/internal/bucket"
 )
 
 // ServeHit answers a GET as ServeHTTP would, provided that it is allowed and that this node has
-// both the version and the bytes. Otherwise it returns false, and has touched neither argument.
+// both the version and the bytes, or is on a ring, where few reads can do without a peer.
+// Otherwise it returns false, and has touched neither argument.
 func (f *Front) ServeHit(w http.ResponseWriter, httpRequest *http.Request) bool {
 	// Several SDKs name the operation, which means nothing unless a signature covers it.
 	if query := httpRequest.URL.RawQuery; query != "" && query != "x-id=GetObject" {
@@ -19,16 +22,19 @@ func (f *Front) ServeHit(w http.ResponseWriter, httpRequest *http.Request) bool 
 		return false
 	}
 	object, remembered := r.bucket.Recall(r.key)
-	if !remembered || f.identify(r) != nil || !r.client.Sees(r.bucketName) || !r.client.Read.File(r.bucketName, r.key) {
+	if !remembered && !r.bucket.OnRing() || f.identify(r) != nil || !r.client.Sees(r.bucketName) || !r.client.Read.File(r.bucketName, r.key) {
 		return false
 	}
 	var began time.Time
 	if f.options.AccessLog != nil {
 		began = time.Now()
 	}
+	var stream *bucket.Stream
 	status, selected := decide(r.Header, object)
-	stream := r.bucket.OpenHit(r.Context(), object, selection(object, status, selected))
-	if stream == nil {
+	if remembered {
+		stream = r.bucket.OpenHit(r.Context(), object, selection(object, status, selected))
+	}
+	if stream == nil && !r.bucket.OnRing() {
 		return false
 	}
 	if f.options.AccessLog != nil {
@@ -36,6 +42,10 @@ func (f *Front) ServeHit(w http.ResponseWriter, httpRequest *http.Request) bool 
 		defer logged.record(f.options.AccessLog, r)
 		w = logged
 	}
-	_ = f.answer(w, r, stream, status, selected) // only a refusal fails, and that selects no bytes
+	if stream != nil {
+		_ = f.answer(w, r, stream, status, selected) // only a refusal fails, and that selects no bytes
+	} else if err := f.getObject(w, r); err != nil {
+		f.refuse(w, r, err)
+	}
 	return true
 }
