@@ -74,21 +74,18 @@ func (s Span) Unseal(dst, cells []byte, position int) bool {
 	cells = cells[:Cells(position%BlockSize+len(dst))*CellSize]
 	prefetch(cells[:min(len(cells), cellsAhead*CellSize)])
 	for len(dst) > 0 {
-		if len(cells) > cellsAhead*CellSize {
-			prefetch(cells[cellsAhead*CellSize:][:CellSize])
-		}
+		ahead := cells[min(len(cells), cellsAhead*CellSize):min(len(cells), (cellsAhead+1)*CellSize)]
 		skip := position % BlockSize
 		start := position - skip
 		block := cells[sumSize:][:min(BlockSize, s.Length-start)]
 		n := min(len(dst), len(block)-skip)
 		var sum uint64
 		if n == len(block) {
-			copy(dst, block)
-			sum = s.sum(dst[:n], start)
+			sum = copyBlock(dst, block, ahead)
 		} else {
-			sum = s.copyPart(dst[:n], block, start, skip)
+			sum = copyPart(dst[:n], block, ahead, skip)
 		}
-		if sum != binary.LittleEndian.Uint64(cells) {
+		if sum^Bind(s.Seed, s.Offset+int64(start)) != binary.LittleEndian.Uint64(cells) {
 			return false
 		}
 		dst, cells, position = dst[n:], cells[CellSize:], position+n
@@ -96,10 +93,16 @@ func (s Span) Unseal(dst, cells []byte, position int) bool {
 	return true
 }
 
-// copyPart copies part of a block, and returns the checksum of the whole.
-func (s Span) copyPart(dst, block []byte, start, skip int) uint64 {
+// copyPart copies part of a block, and returns the hash of the whole.
+func copyPart(dst, block, ahead []byte, skip int) uint64 {
 	var scratch [BlockSize]byte
-	n := copy(scratch[:], block)
-	copy(dst, scratch[skip:n])
-	return s.sum(scratch[:n], start)
+	sum := copyBlock(scratch[:], block, ahead)
+	copy(dst, scratch[skip:len(block)])
+	return sum
+}
+
+// copyThenHash returns the hash of a block's copy, and asks memory for the cell ahead.
+func copyThenHash(dst, block, ahead []byte) uint64 {
+	prefetch(ahead)
+	return xxh3.Hash(dst[:copy(dst, block)])
 }
