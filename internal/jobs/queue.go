@@ -1,5 +1,5 @@
 // Package jobs is the queue of loads and evictions. Jobs are rows in the store, so they outlive a
-// crash, and they are idempotent, so two runners do no harm.
+// crash, and they are idempotent, so one that was cut short is simply run again.
 package jobs
 
 import (

@@ -2,14 +2,14 @@ package jobs
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"log/slog"
 	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
-	"golang.org/x/sync/errgroup"
+	"github.com/zeebo/xxh3"
 
 	"github.com/thermocline/thermocline/internal/nodeapi"
 	"github.com/thermocline/thermocline/internal/retry"
@@ -17,136 +17,129 @@ import (
 )
 
 const (
-	pollInterval = 100 * time.Millisecond
-	jobsPerTurn  = 32
-	parallelJobs = 4
-	evictTimeout = time.Minute
-	loadTimeout  = time.Hour
-	firstRetry   = time.Second
-	longestRetry = 5 * time.Minute
+	// New jobs show in one counter, which is read often. Postponed ones take a look at every cache.
+	pollInterval  = 25 * time.Millisecond
+	scanInterval  = 500 * time.Millisecond
+	countInterval = 5 * time.Second
+	leaseLength   = 5 * time.Second
+	// Loads give way to a cache's evictions for this long, so that steady changes do not starve them.
+	longestYield = 2 * time.Second
 )
 
-// Runner carries the jobs to the caches.
+// Runner carries the jobs to the caches. Several may share a store: a cache takes calls from one at
+// a time, since a late eviction by one would undo a load by another.
 type Runner struct {
 	Store *store.Store
-	// Connect returns the client of a cache.
+	// Connect returns the client of a cache, or nil for an Alluxio that is left to another process.
 	Connect func(store.Cache) nodeapi.Node
 	Metrics prometheus.Registerer
 	Log     *slog.Logger
 
-	finished *prometheus.CounterVec
+	// firstRetry is zero but in tests.
+	firstRetry time.Duration
+	finished   *prometheus.CounterVec
+	delay      prometheus.Histogram
 }
 
-// Run works until the context ends. Each cache has a lane for evictions and one for loads, so a dead
-// cache delays no other, and a long load delays no eviction.
+// Run works until the context ends.
 func (r *Runner) Run(ctx context.Context) {
-	r.finished = promauto.With(r.Metrics).NewCounterVec(prometheus.CounterOpts{
+	metrics := promauto.With(r.Metrics)
+	r.finished = metrics.NewCounterVec(prometheus.CounterOpts{
 		Name: "thermocline_jobs_total", Help: "Attempts at loads and evictions.",
 	}, []string{"kind", "result"})
-	waiting := promauto.With(r.Metrics).NewGauge(prometheus.GaugeOpts{
-		Name: "thermocline_jobs_waiting", Help: "Jobs in the queue.",
+	r.delay = metrics.NewHistogram(prometheus.HistogramOpts{
+		Name: "thermocline_jobs_eviction_seconds", Help: "Time from when an eviction was due until the cache had done it.",
 	})
+	waiting := metrics.NewGauge(prometheus.GaugeOpts{Name: "thermocline_jobs_waiting", Help: "Jobs in the queue, parked ones included."})
+	parked := metrics.NewGauge(prometheus.GaugeOpts{Name: "thermocline_jobs_parked", Help: "Jobs that keep failing."})
+
+	var parts sync.WaitGroup
+	defer parts.Wait()
+	lead := func(lease string, isMine func(string, store.CacheKind) bool) {
+		parts.Go(func() {
+			r.Store.Lead(ctx, r.Log, lease, leaseLength, func(ctx context.Context) { r.dispatch(ctx, isMine) })
+		})
+	}
+	lead("jobs/nodes", func(_ string, kind store.CacheKind) bool { return kind == store.NodeCache })
+	parts.Go(func() {
+		retry.Every(ctx, r.Log, "count the jobs", countInterval, func(ctx context.Context) error {
+			start := time.Now()
+			all, stuck, err := r.Store.CountJobs(ctx)
+			if err == nil {
+				waiting.Set(float64(all))
+				parked.Set(float64(stuck))
+				retry.Sleep(ctx, 10*time.Since(start)) // this reads the whole queue
+			}
+			return err
+		})
+	})
+	// Each Alluxio has a lease of its own, since not every process need have its settings.
+	led := map[string]bool{}
+	retry.Every(ctx, r.Log, "read the caches", scanInterval, func(ctx context.Context) error {
+		caches, err := r.Store.Caches(ctx)
+		for _, cache := range caches {
+			if cache.Kind != store.NodeCache && !led[cache.Name] && r.Connect(cache) != nil {
+				led[cache.Name] = true
+				lead(fmt.Sprintf("jobs/%x", xxh3.HashString(cache.Name)), func(name string, kind store.CacheKind) bool {
+					return name == cache.Name && kind != store.NodeCache
+				})
+			}
+		}
+		return err
+	})
+}
+
+// dispatch gives a turn to each lane that has work and is free. So a dead cache delays no other, and
+// a long load delays no eviction.
+func (r *Runner) dispatch(ctx context.Context, isMine func(string, store.CacheKind) bool) {
 	var (
-		workers sync.WaitGroup
-		busy    sync.Map
+		turns    sync.WaitGroup
+		revision int64
+		scanned  time.Time
+		workers  = map[string]*worker{}
+		outcomes = newRecorder(r.Store)
+		freed    = make(chan struct{}, 1)
 	)
-	defer workers.Wait()
+	defer outcomes.close()
+	defer turns.Wait()
 	retry.Every(ctx, r.Log, "read the job queue", pollInterval, func(ctx context.Context) error {
-		backlog, err := r.Store.Backlog(ctx)
+		latest, err := r.Store.TagRevision(ctx)
 		if err != nil {
 			return err
 		}
-		total := 0
-		for lane, count := range backlog {
-			total += count
-			if _, taken := busy.LoadOrStore(lane, true); taken {
+		select {
+		case <-freed:
+		default:
+			if latest == revision && time.Since(scanned) < scanInterval {
+				return nil
+			}
+		}
+		now := time.Now()
+		due, err := r.Store.DueLanes(ctx, now)
+		if err != nil {
+			return err
+		}
+		revision, scanned = latest, now
+		for name, kind := range due {
+			if !isMine(name.Cache, kind) {
 				continue
 			}
-			workers.Go(func() {
-				defer busy.Delete(lane)
-				if err := r.drain(ctx, lane); err != nil && ctx.Err() == nil {
-					r.Log.Warn("cannot run a job", "cache", lane.Cache, "error", err)
-					retry.Sleep(ctx, firstRetry)
-				}
-			})
-		}
-		waiting.Set(float64(total))
-		return nil
-	})
-}
-
-// drain runs a lane's due jobs until there are none, or a turn has had a failure.
-func (r *Runner) drain(ctx context.Context, lane store.Lane) error {
-	for {
-		due, err := r.Store.DueJobs(ctx, lane, time.Now(), jobsPerTurn)
-		if err != nil || len(due) == 0 {
-			return err
-		}
-		if !lane.Evictions {
-			// An eviction of a folder above would undo these loads.
-			evictions, err := r.Store.DueJobs(ctx, store.Lane{Cache: lane.Cache, Evictions: true}, time.Now(), 1)
-			if err != nil || len(evictions) > 0 {
-				return err
+			w := workers[name.Cache]
+			if w == nil {
+				w = &worker{Runner: r, cache: name.Cache, outcomes: outcomes}
+				workers[name.Cache] = w
+			}
+			_, evicts := due[store.Lane{Cache: name.Cache, Evictions: true}]
+			if turn := w.claim(name.Evictions, evicts, now); turn != nil {
+				turns.Go(func() {
+					turn(ctx)
+					select {
+					case freed <- struct{}{}:
+					default:
+					}
+				})
 			}
 		}
-		cache, err := r.Store.Cache(ctx, lane.Cache)
-		if err != nil {
-			return err
-		}
-		node := r.Connect(cache)
-		if node == nil {
-			return nil
-		}
-		var turn errgroup.Group
-		turn.SetLimit(parallelJobs)
-		for _, job := range due {
-			turn.Go(func() error { return r.attempt(ctx, node, job) })
-		}
-		if err := turn.Wait(); err != nil {
-			return err
-		}
-	}
-}
-
-// attempt does a job's eviction, or else its load, and records the outcome.
-func (r *Runner) attempt(ctx context.Context, node nodeapi.Node, job store.Job) error {
-	kind, call := "load", r.load
-	if job.Evict {
-		kind, call = "evict", r.evict
-	}
-	failure := call(ctx, node, job)
-	if ctx.Err() != nil {
-		return ctx.Err()
-	}
-	if failure == nil {
-		r.finished.WithLabelValues(kind, "done").Inc()
-		return r.Store.Update(ctx, func(tx *store.Tx) error { return tx.FinishJob(ctx, job) })
-	}
-	r.finished.WithLabelValues(kind, "failed").Inc()
-	until := time.Now().Add(min(firstRetry<<min(job.Attempts, 16), longestRetry))
-	return errors.Join(failure, r.Store.Update(ctx, func(tx *store.Tx) error { return tx.PostponeJob(ctx, job, until, failure.Error()) }))
-}
-
-func (r *Runner) evict(ctx context.Context, node nodeapi.Node, job store.Job) error {
-	ctx, cancel := context.WithTimeout(ctx, evictTimeout)
-	defer cancel()
-	evict := node.Evict
-	if refresher, ok := node.(nodeapi.Refresher); ok && job.Refresh {
-		evict = refresher.Refresh
-	}
-	err := evict(ctx, job.Location)
-	if err == nil {
-		r.Log.Info("evicted", "cache", job.Cache, "location", job.Location)
-	}
-	return err
-}
-
-func (r *Runner) load(ctx context.Context, node nodeapi.Node, job store.Job) error {
-	ctx, cancel := context.WithTimeout(ctx, loadTimeout)
-	defer cancel()
-	loaded, err := node.Load(ctx, job.Location)
-	if err == nil {
-		r.Log.Info("loaded", "cache", job.Cache, "location", job.Location, "files", loaded.Files, "bytes", loaded.Bytes)
-	}
-	return err
+		return nil
+	})
 }

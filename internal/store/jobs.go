@@ -169,7 +169,7 @@ func (tx *Tx) noteFinished(ctx context.Context, jobs []Job) error {
 	for _, job := range jobs {
 		cache := caches[job.Cache]
 		if row := [3]any{key(string(job.Location)), cache.Cluster, job.Evict}; !seen[row] {
-			seen[row], rows = true, append(rows, append(row[:], time.Now()))
+			seen[row], rows = true, append(rows, append(row[:], time.Now(), job.Location))
 		}
 		if job.Evict && cache.Kind == AlluxioCache {
 			cleared[job.Cache] = append(cleared[job.Cache], job.Location)
@@ -206,5 +206,12 @@ func (tx *Tx) RescheduleJob(ctx context.Context, job Job) error {
 func (tx *Tx) HastenJobs(ctx context.Context, cache string) error {
 	now := time.Now()
 	_, err := tx.exec(ctx, `UPDATE jobs SET due_ms = ? WHERE cache_name = ? AND must_evict IN (0, 1) AND due_ms > ?`, now, cache, now)
+	return err
+}
+
+// RetryJobs makes the jobs that a filter chooses due, as if they had never failed.
+func (tx *Tx) RetryJobs(ctx context.Context, filter JobFilter) error {
+	where, args := filter.where()
+	_, err := tx.exec(ctx, `UPDATE jobs SET attempts = 0, parked = 0, last_error = '', due_ms = ?`+where, append([]any{time.Now()}, args...)...)
 	return err
 }

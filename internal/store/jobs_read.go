@@ -33,10 +33,25 @@ func (r Reader) CountJobs(ctx context.Context) (all, parked int64, err error) {
 	return all, parked, err
 }
 
-// BusyCaches returns the caches that have a job due. Its cost does not grow with the queue.
-func (r Reader) BusyCaches(ctx context.Context, now time.Time) ([]Cache, error) {
-	const due = `(SELECT due_ms FROM jobs WHERE jobs.cache_name = caches.cache_name AND must_evict = ? ORDER BY due_ms LIMIT 1) <= ?`
-	return r.readCaches(ctx, `WHERE `+due+` OR `+due, true, now, false, now)
+// DueLanes returns the lanes that have a job due. Its cost does not grow with the queue.
+func (r Reader) DueLanes(ctx context.Context, now time.Time) (map[Lane]CacheKind, error) {
+	const first = `COALESCE((SELECT due_ms FROM jobs WHERE jobs.cache_name = caches.cache_name AND must_evict = ? ORDER BY due_ms LIMIT 1) <= ?, 0)`
+	var (
+		cache            string
+		kind             CacheKind
+		evictions, loads bool
+	)
+	lanes := map[Lane]CacheKind{}
+	err := r.each(ctx, `SELECT cache_name, kind, `+first+`, `+first+` FROM caches`, []any{true, now, false, now},
+		[]any{&cache, &kind, &evictions, &loads}, func() {
+			if evictions {
+				lanes[Lane{Cache: cache, Evictions: true}] = kind
+			}
+			if loads {
+				lanes[Lane{Cache: cache}] = kind
+			}
+		})
+	return lanes, err
 }
 
 // DueJobs returns the first jobs of a lane that are due at a time: the oldest evictions, or the loads
@@ -58,21 +73,26 @@ type JobFilter struct {
 	Failed, Parked bool
 }
 
-// Jobs returns the first jobs that a filter chooses: parked ones, then evictions, then by cache and location.
-func (r Reader) Jobs(ctx context.Context, filter JobFilter, limit int) ([]Job, error) {
-	where, args := `WHERE 1 = 1`, []any{}
-	if filter.Cluster != "" {
-		where, args = where+` AND `+ofCluster, append(args, filter.Cluster, "")
+func (f JobFilter) where() (where string, args []any) {
+	where = ` WHERE 1 = 1`
+	if f.Cluster != "" {
+		where, args = where+` AND `+ofCluster, append(args, f.Cluster, "")
 	}
-	if filter.Cache != "" {
-		where, args = where+` AND cache_name = ?`, append(args, filter.Cache)
+	if f.Cache != "" {
+		where, args = where+` AND cache_name = ?`, append(args, f.Cache)
 	}
-	if filter.Failed {
+	if f.Failed {
 		where += ` AND LENGTH(last_error) > 0`
 	}
-	if filter.Parked {
+	if f.Parked {
 		where += ` AND parked = 1`
 	}
+	return where, args
+}
+
+// Jobs returns the first jobs that a filter chooses: parked ones, then evictions, then by cache and location.
+func (r Reader) Jobs(ctx context.Context, filter JobFilter, limit int) ([]Job, error) {
+	where, args := filter.where()
 	return r.readJobs(ctx, where+` ORDER BY parked DESC, must_evict DESC, cache_name, location LIMIT ?`, append(args, limit)...)
 }
 
@@ -128,4 +148,17 @@ func (r Reader) LastJobs(ctx context.Context, cluster string, location lake.Loca
 			}
 		})
 	return loaded, evicted, err
+}
+
+// Loaded returns, by cluster, the locations that a cache has loaded since one last evicted them.
+func (r Reader) Loaded(ctx context.Context) (map[string][]lake.Location, error) {
+	var (
+		cluster  string
+		location lake.Location
+	)
+	loaded := map[string][]lake.Location{}
+	err := r.each(ctx, `SELECT cluster_name, location FROM finished_jobs l WHERE is_eviction = 0 AND NOT EXISTS (SELECT 1 FROM finished_jobs e
+		WHERE e.location_key = l.location_key AND e.cluster_name = l.cluster_name AND e.is_eviction = 1 AND e.at_ms >= l.at_ms)`,
+		nil, []any{&cluster, &location}, func() { loaded[cluster] = append(loaded[cluster], location) })
+	return loaded, err
 }

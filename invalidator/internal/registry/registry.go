@@ -109,6 +109,9 @@ func queueLoads(ctx context.Context, tx *store.Tx, report nodeapi.Report) error 
 			loads = append(loads, store.Job{Location: tag.Location, Load: true, Priority: tag.Priority})
 		}
 	}
+	if err := tx.HastenJobs(ctx, report.Node); err != nil {
+		return err
+	}
 	return tx.PutJobs(ctx, report.Node, loads)
 }
 

@@ -39,6 +39,7 @@ CREATE TABLE IF NOT EXISTS finished_jobs (
   cluster_name VARBINARY(64) NOT NULL,
   is_eviction  INT NOT NULL,
   at_ms        BIGINT NOT NULL,
+  location     BLOB NOT NULL,
   PRIMARY KEY (location_key, cluster_name, is_eviction),
   UNIQUE (at_ms, location_key, cluster_name, is_eviction)
 );
