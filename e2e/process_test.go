@@ -30,7 +30,7 @@ func TestMain(m *testing.M) {
 	testscript.Main(m, map[string]func(){"thermocline": func() { os.Exit(services.Main()) }})
 }
 
-// deployment runs the program with some settings in its environment, and the lab's S3 keys.
+// deployment runs the program with some settings in its environment, and the lab's S3 server and keys.
 type deployment struct {
 	t   *testing.T
 	env []string
@@ -40,6 +40,8 @@ func deploy(t *testing.T, env ...string) deployment {
 	for _, key := range []string{"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_REGION", "AWS_EC2_METADATA_DISABLED"} {
 		env = append(env, key+"="+lab.Setting(t, key))
 	}
+	// The sweep lists tagged locations, and must do so in the lab. A test's own setting comes later, and wins.
+	env = append([]string{"THERMOCLINE_S3_ENDPOINT=" + lab.Setting(t, "S3_ENDPOINT")}, env...)
 	return deployment{t: t, env: append(env, "HOME="+t.TempDir(), "GORACE=atexit_sleep_ms=0")}
 }
 

@@ -1,5 +1,6 @@
 // Package invalidator keeps tags and caches right as the lake changes. It turns changes into jobs,
-// runs the jobs, gives the cache nodes their hot sets, and stores their traffic.
+// runs the jobs, looks for the changes that nobody reports, gives the cache nodes their hot
+// sets, and stores their traffic.
 package invalidator
 
 import (
@@ -13,8 +14,10 @@ import (
 
 	"github.com/thermocline/thermocline/internal/alluxio"
 	"github.com/thermocline/thermocline/internal/jobs"
+	"github.com/thermocline/thermocline/internal/lake"
 	"github.com/thermocline/thermocline/internal/metastore"
 	"github.com/thermocline/thermocline/internal/nodeapi"
+	"github.com/thermocline/thermocline/internal/origin"
 	"github.com/thermocline/thermocline/internal/retry"
 	"github.com/thermocline/thermocline/internal/store"
 	"github.com/thermocline/thermocline/internal/tags"
@@ -22,11 +25,13 @@ import (
 	"github.com/thermocline/thermocline/invalidator/internal/locate"
 	"github.com/thermocline/thermocline/invalidator/internal/meter"
 	"github.com/thermocline/thermocline/invalidator/internal/react"
+	"github.com/thermocline/thermocline/invalidator/internal/reconcile"
 	"github.com/thermocline/thermocline/invalidator/internal/registry"
+	"github.com/thermocline/thermocline/invalidator/internal/sweep"
 )
 
 const (
-	followInterval  = 250 * time.Millisecond
+	followInterval  = 100 * time.Millisecond
 	publishInterval = 100 * time.Millisecond
 	forgetInterval  = time.Hour
 )
@@ -36,6 +41,14 @@ type Config struct {
 	Store   *store.Store
 	Catalog metastore.Catalog
 	Alluxio []alluxio.Target
+	// Storage says how the sweep reaches the lake's files.
+	Storage origin.Options
+	// SweepPeriod is the time between two listings of a tagged location, and zero for no sweep.
+	SweepPeriod time.Duration
+	// SweepPace bounds the pages that the sweep lists in a second.
+	SweepPace float64
+	// ReconcilePeriod is zero to reconcile only when events may have been missed.
+	ReconcilePeriod time.Duration
 	// Admin is where the nodes report.
 	Admin   *http.ServeMux
 	Now     func() time.Time
@@ -85,6 +98,21 @@ func Run(ctx context.Context, config Config) error {
 	parts.Go(func() { keeper.Run(ctx) })
 	parts.Go(func() { locator.Run(ctx) })
 	parts.Go(func() { traffic.Run(ctx) })
+	parts.Go(func() {
+		reconcile.Run(ctx, reconcile.Config{
+			Store: config.Store, Catalog: config.Catalog, Period: config.ReconcilePeriod, Now: config.Now, Metrics: config.Metrics, Log: config.Log,
+		})
+	})
+	if config.SweepPeriod > 0 {
+		parts.Go(func() {
+			sweep.Run(ctx, sweep.Config{
+				Store: config.Store, Period: config.SweepPeriod, Pace: config.SweepPace, Metrics: config.Metrics, Log: config.Log,
+				Open: func(ctx context.Context, root lake.Location) (origin.Lister, error) {
+					return origin.Open(ctx, string(root)+"/", config.Storage)
+				},
+			})
+		})
+	}
 	config.Ready()
 	parts.Wait()
 	return nil

@@ -108,7 +108,7 @@ func (w *world) tagsOf(name string) lake.Tags {
 	return partitions[name].Tags
 }
 
-// calm waits until both logs have been applied, every tag has settled and every job is done.
+// calm waits until both logs have been applied, no reconciliation is owed, every tag has settled and every job is done.
 func (w *world) calm() {
 	w.Helper()
 	await.That(w, func(c *assert.CollectT) {
@@ -123,6 +123,9 @@ func (w *world) calm() {
 			require.NoError(c, err)
 			require.Equal(c, store.Position{At: newest, Known: true}, position)
 		}
+		reconciliation, err := w.db.Reconciliation(w.Context())
+		require.NoError(c, err)
+		require.Equal(c, reconciliation.Requested, reconciliation.Done)
 		unsettled, unsettledErr := w.db.UnsettledTags(w.Context())
 		backlog, backlogErr := w.db.Backlog(w.Context())
 		after, err := w.db.TagRevision(w.Context())

@@ -7,5 +7,8 @@ func (s *server) invalidatorConfig() (*invalidator.Config, error) {
 	if err != nil {
 		return nil, usageError{err}
 	}
-	return &invalidator.Config{Alluxio: targets}, nil
+	return &invalidator.Config{
+		Alluxio: targets, Storage: s.storage.Options,
+		SweepPeriod: s.invalidator.SweepPeriod, SweepPace: s.invalidator.SweepPace, ReconcilePeriod: s.invalidator.ReconcilePeriod,
+	}, nil
 }

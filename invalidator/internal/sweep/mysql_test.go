@@ -1,0 +1,12 @@
+//go:build e2e
+
+package sweep
+
+import (
+	"testing"
+
+	"github.com/thermocline/thermocline/e2e/lab"
+	"github.com/thermocline/thermocline/internal/store/storetest"
+)
+
+func TestVouchingOnMySQL(t *testing.T) { testVouching(t, storetest.MySQL(t, lab.Setting(t, "STORE"))) }
