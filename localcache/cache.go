@@ -39,6 +39,7 @@ type Cache struct {
 	mu            *lanedLock
 	closed        bool
 	catalog       catalog
+	quotas        quotas
 	fills         map[pageKey]*fill
 	bytesAhead    int64 // being read ahead
 	invalidations int64

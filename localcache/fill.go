@@ -221,6 +221,10 @@ func (c *Cache) publish(f *fill, r request) {
 			c.drop(old)
 		}
 		p, cells := &page{entry: f.entry, number: number, expires: r.expires}, c.cellsOf(f, number)
+		if !c.makeRoom(p) {
+			f.unstored = errOverQuota
+			continue
+		}
 		if !c.place(p, len(cells)/format.CellSize, r) {
 			c.counts.skipped.Add(1)
 			f.unstored = errNoDisk

@@ -149,6 +149,7 @@ func (c *Cache) drop(p *page) {
 func (c *Cache) account(p *page, sign int64) {
 	s, bytes := p.block.store, sign*int64(c.span(p.entry, p.number).Length)
 	p.entry.grow(bytes)
+	c.quotas.of(p.entry).account(p, bytes)
 	s.bytes += bytes
 	s.pages += sign
 	c.pages += sign

@@ -6,7 +6,7 @@ type Stats struct {
 	Hits, Misses int64
 	// Corruptions counts pages that were dropped because their bytes were wrong or missing.
 	Corruptions int64
-	// Evictions counts pages that were dropped to make room.
+	// Evictions counts pages that were dropped to make room, on a disk or in a quota.
 	Evictions int64
 	// Pages and UsedBytes are what is held now, without checksums, padding or index.
 	Pages, UsedBytes int64
