@@ -126,11 +126,6 @@ func FuzzPages(f *testing.F) {
 		file := endingIn{withTrailer(footer), 64*page + 1}
 		runs, err := columns.Pages(file, file.size, []string{"c01"})
 		require.NoError(t, err)
-		end := int64(-1)
-		for _, run := range runs {
-			require.True(t, run.Offset > end && run.Offset%page == 0 && run.Length > 0, "%v", runs)
-			end = run.Offset + run.Length
-		}
-		require.Equal(t, file.size, end)
+		requireSound(t, runs, file.size)
 	})
 }

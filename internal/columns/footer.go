@@ -1,7 +1,6 @@
 package columns
 
 import (
-	"encoding/binary"
 	"errors"
 	"io"
 
@@ -49,19 +48,6 @@ func (c chunk) parts() [3]Range {
 	return [3]Range{
 		{start, c.Column.Bytes}, {c.OffsetIndexOffset, int64(c.OffsetIndexBytes)}, {c.ColumnIndexOffset, int64(c.ColumnIndexBytes)},
 	}
-}
-
-// readFooter returns nothing for a file that has no plain footer within the bound.
-func readFooter(file io.ReaderAt, size int64) ([]byte, error) {
-	trailer, err := readRange(file, size-trailerBytes, trailerBytes)
-	if err != nil {
-		return nil, err
-	}
-	length := int64(binary.LittleEndian.Uint32(trailer))
-	if string(trailer[4:]) != magic || length > min(maxFooterBytes, size-trailerBytes) {
-		return nil, nil
-	}
-	return readRange(file, size-trailerBytes-length, length)
 }
 
 func readRange(file io.ReaderAt, offset, length int64) ([]byte, error) {
