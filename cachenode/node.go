@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 
 	"github.com/thermocline/thermocline/cachenode/internal/bucket"
 	"github.com/thermocline/thermocline/cachenode/internal/ring"
@@ -27,11 +28,12 @@ type node struct {
 	traffic s3front.Traffic
 	ring    *ring.Ring
 	metrics *metrics
+	log     *slog.Logger
 }
 
 func newNode(lifetime context.Context, config Config, pages *localcache.Cache) (*node, error) {
 	n := &node{
-		lifetime: lifetime, pages: pages, buckets: map[string]*bucket.Bucket{}, metrics: newMetrics(pages),
+		lifetime: lifetime, pages: pages, buckets: map[string]*bucket.Bucket{}, metrics: newMetrics(pages), log: config.Log,
 		self:     nodeapi.Member{Node: config.Name, Address: config.Listener.Addr().String()},
 		admitAll: config.AdmitAll, rules: rules{always: config.AdmitAlways, never: config.AdmitNever},
 	}
@@ -42,10 +44,16 @@ func newNode(lifetime context.Context, config Config, pages *localcache.Cache) (
 		Pages: pages, Admits: n.admits, AdmitsEncrypted: config.AdmitEncrypted, Fetched: n.metrics.fetched, Failovers: n.metrics.failovers,
 	}
 	if len(config.Peers) > 0 {
-		return n, n.join(config, options)
+		if err := n.join(config, options); err != nil {
+			return nil, err
+		}
+	} else {
+		for name, o := range config.Origins {
+			n.buckets[name] = bucket.New(lifetime, versions.NewTracker(lifetime, o, config.MaxAge), nil, options)
+		}
 	}
-	for name, o := range config.Origins {
-		n.buckets[name] = bucket.New(lifetime, versions.NewTracker(lifetime, o, config.MaxAge), nil, options)
+	if n.hot != nil {
+		n.hot.Enforce() // the saved quotas, before the first read
 	}
 	return n, nil
 }
@@ -64,11 +72,11 @@ func (n *node) load(ctx context.Context, location lake.Location, tally *bucket.T
 	defer cancel()
 	defer context.AfterFunc(n.lifetime, cancel)()
 
-	if err := n.refresh(ctx); err != nil && !n.admits(location) {
+	if err := n.report(ctx); err != nil && !n.admits(location) {
 		return fmt.Errorf("cannot tell whether %s is tagged: %w", location, err)
 	}
 	for _, b := range n.bucketsToLoad(location) {
-		if err := b.Load(ctx, location, n.hotColumns, tally); err != nil {
+		if err := b.Load(ctx, location, n.hotSet(), tally); err != nil {
 			return fmt.Errorf("load %s: %w", location, err)
 		}
 	}
@@ -89,9 +97,9 @@ func (n *node) bucketsToLoad(location lake.Location) (all []*bucket.Bucket) {
 
 // Evict implements nodeapi.Node.
 func (n *node) Evict(ctx context.Context, location lake.Location) error {
-	// The refresh keeps readers from storing an untagged location again. If it fails, the pages
+	// The report keeps readers from storing an untagged location again. If it fails, the pages
 	// must go all the same, and the next report that succeeds drops what came back.
-	_ = n.refresh(ctx)
+	_ = n.report(ctx)
 	if err := n.drop(location); err != nil {
 		return fmt.Errorf("evict %s: %w", location, err)
 	}
@@ -99,7 +107,8 @@ func (n *node) Evict(ctx context.Context, location lake.Location) error {
 	return nil
 }
 
-func (n *node) refresh(ctx context.Context) error {
+// report brings the hot set up to date.
+func (n *node) report(ctx context.Context) error {
 	if n.hot == nil {
 		return nil
 	}

@@ -158,6 +158,12 @@ func (n *node) notServed(location lake.Location) error {
 
 // LoadAll implements nodeapi.Ring.
 func (n *node) LoadAll(ctx context.Context, location lake.Location, report func(nodeapi.Progress)) error {
+	_ = n.report(ctx) // if that matters, each node's load says so
+	for _, b := range n.bucketsToLoad(location) {
+		if b.KeepsSnapshots(ctx, location, n.hotSet()) {
+			return nodeapi.Invalid(fmt.Errorf("%s is in an Iceberg, Delta or Hudi table, which is cached as it is read: a load would fetch its dead files too", location))
+		}
+	}
 	return n.everywhere(ctx, loadCall, n.loadJob, location, report)
 }
 

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/thermocline/thermocline/cachenode/internal/bucket"
 	"github.com/thermocline/thermocline/cachenode/internal/hotset"
 	"github.com/thermocline/thermocline/cachenode/internal/traffic"
 	"github.com/thermocline/thermocline/internal/lake"
@@ -30,6 +31,7 @@ func (u *uplink) Run(ctx context.Context) {
 	var sending sync.WaitGroup
 	defer sending.Wait()
 	sending.Go(func() { u.sender.Run(ctx) })
+	sending.Go(func() { u.keepShares(ctx) })
 	u.Follower.Run(ctx)
 }
 
@@ -54,7 +56,7 @@ func (n *node) follow(config Config) {
 		}
 	}
 	n.traffic, n.hot = counter, &uplink{
-		Follower: hotset.NewFollower(hotset.Options{Controller: config.Controller, Describe: describe, Drop: n.cool, Dirs: dirs, Log: config.Log}),
+		Follower: hotset.NewFollower(hotset.Options{Controller: config.Controller, Describe: describe, Drop: n.cool, Limit: n.limit, Dirs: dirs, Log: config.Log}),
 		sender: &traffic.Sender{
 			Counter: counter, Count: config.Controller.Count, Boot: boot, Cluster: config.Cluster,
 			Interval: cmp.Or(config.TrafficInterval, defaultTrafficInterval), Log: config.Log,
@@ -82,10 +84,16 @@ func (n *node) leavesItselfOut() bool {
 	return len(n.ring.View().Members) > 1 && len(n.ring.Unknown()) == 0 && n.ring.Address() == ""
 }
 
-// hotColumns returns none for a file that is to be loaded whole.
-func (n *node) hotColumns(file lake.Location) []string {
+// hotSet is empty without a controller.
+func (n *node) hotSet() bucket.Hot {
 	if n.hot == nil {
-		return nil
+		return nothingHot{}
 	}
-	return n.hot.Columns(file)
+	return n.hot
 }
+
+type nothingHot struct{}
+
+func (nothingHot) Covers(lake.Location) bool                  { return false }
+func (nothingHot) Columns(lake.Location) []string             { return nil }
+func (nothingHot) AsRead(lake.Location) (lake.Location, bool) { return "", false }

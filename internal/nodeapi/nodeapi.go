@@ -49,6 +49,14 @@ type HotSet struct {
 	Locations []HotLocation `json:"locations,omitempty"`
 	// ColumnSets has each distinct list of hot columns once.
 	ColumnSets [][]string `json:"column_sets,omitempty"`
+	Quotas     []Quota    `json:"quotas,omitempty"`
+}
+
+// Quota bounds what a whole ring holds of the locations that name it.
+type Quota struct {
+	Bytes int64 `json:"bytes"`
+	// Whole is set if that is the size of a table, all of which is meant to fit.
+	Whole bool `json:"whole,omitempty"`
 }
 
 // HotLocation admits every file under a location.
@@ -56,6 +64,10 @@ type HotLocation struct {
 	Location lake.Location `json:"location"`
 	// ColumnSet says which columns a load fetches, counting ColumnSets from 1. Zero is whole files.
 	ColumnSet int `json:"column_set,omitempty"`
+	// AsRead is set for a table that keeps dead files. It is never listed, and always has a bound.
+	AsRead bool `json:"as_read,omitempty"`
+	// Quota is that bound, counting Quotas from 1. Zero is one that the node sets for all such tables.
+	Quota int `json:"quota,omitempty"`
 }
 
 // Loaded counts what was read into the cache. On a ring it is the node's share, and shares add up.

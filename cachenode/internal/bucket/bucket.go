@@ -42,6 +42,10 @@ type Versions interface {
 	Changed(ctx context.Context, keys ...string)
 	// ForgetUnder acts on this node alone.
 	ForgetUnder(key string)
+	// Expire is ForgetUnder on every node that this one takes versions from.
+	Expire(ctx context.Context, key string)
+	// ListShared is List for a query that every node of a ring makes. The page is read-only.
+	ListShared(ctx context.Context, query origin.Query) (origin.Page, error)
 }
 
 // Bucket is an origin with a cache in front of it.

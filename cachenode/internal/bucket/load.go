@@ -33,22 +33,24 @@ func (t *Tally) Loaded() nodeapi.Loaded {
 // load is one call of Load.
 type load struct {
 	*Bucket
-	hotColumns func(file lake.Location) []string
-	tally      *Tally
+	hot   Hot
+	tally *Tally
 }
 
 // Load reads into the cache this node's chunks of the admitted data files at or under a location.
-// Of a Parquet file that has hot columns, it reads only those and the footer.
-func (b *Bucket) Load(ctx context.Context, location lake.Location, hotColumns func(file lake.Location) []string, tally *Tally) error {
+// Of a Parquet or ORC file that has hot columns, it reads only those and the footers. It leaves out
+// the tables that keep dead files.
+func (b *Bucket) Load(ctx context.Context, location lake.Location, hot Hot, tally *Tally) error {
 	folder, ok := b.keyOf(location)
-	if !ok {
+	ctx, live := origin.Preloading(ctx), b.snapshots(hot)
+	if !ok || live.covers(ctx, folder) {
 		return nil
 	}
-	l := load{Bucket: b, hotColumns: hotColumns, tally: tally}
-	loads, loadCtx := errgroup.WithContext(origin.Preloading(ctx))
+	l := load{Bucket: b, hot: hot, tally: tally}
+	loads, loadCtx := errgroup.WithContext(ctx)
 	loads.SetLimit(parallelLoads)
 	isFolder := folder == ""
-	walkErr := origin.Walk(loadCtx, b.origin, folder, func(object origin.Object) error {
+	walkErr := origin.Walk(loadCtx, live, folder, func(object origin.Object) error {
 		if isFolder = true; !lake.IsHidden(strings.TrimPrefix(object.Key, folder)) {
 			loads.Go(func() error { return l.file(loadCtx, object) })
 		}
@@ -89,10 +91,11 @@ func (l load) anew(ctx context.Context, key string, tried int) error {
 
 func (l load) version(ctx context.Context, object origin.Object) error {
 	file := l.fileOf(object)
-	if !l.stores(object, file) || !l.ownsAny(file) {
+	if !l.stores(object, file) || !l.ownsAny(file, columns.Range{Length: file.Size}) {
 		return nil
 	}
-	runs, err := columns.Pages(l.footerReader(ctx, object, file), object.Size, l.hotColumns(lake.Location(file.Path)))
+	runs, err := columns.PagesFor(l.footerReader(ctx, object, file), object.Size, l.hot.Columns(lake.Location(file.Path)),
+		func(part columns.Range) bool { return l.ownsAny(file, part) })
 	if err = errors.Join(err, l.dropIfCooled(file)); err != nil {
 		return err
 	}
@@ -122,12 +125,12 @@ func (l load) source(object origin.Object) *source {
 	return &source{bucket: l.Bucket, object: object, preloading: true}
 }
 
-// footerReader goes through the cache on the node that is to hold the footer, which so fetches it once.
+// footerReader goes through the cache on the node that is to hold a footer, which so fetches it once.
 func (l load) footerReader(ctx context.Context, object origin.Object, file localcache.File) io.ReaderAt {
-	if !l.isPrimary(file.Path, max(file.Size-1, 0)/ChunkSize) {
-		return l.source(object)
-	}
 	return readerAtFunc(func(p []byte, offset int64) (int, error) {
+		if !l.isPrimary(file.Path, offset/ChunkSize) {
+			return l.source(object).ReadAt(p, offset)
+		}
 		if err := l.options.Pages.Load(ctx, file, l.source(object), offset, int64(len(p))); err != nil {
 			return 0, err
 		}
@@ -139,9 +142,9 @@ type readerAtFunc func(p []byte, offset int64) (int, error)
 
 func (f readerAtFunc) ReadAt(p []byte, offset int64) (int, error) { return f(p, offset) }
 
-// ownsAny spares most nodes of a large ring the read of a file's footer.
-func (b *Bucket) ownsAny(file localcache.File) bool {
-	for chunk := int64(0); chunk == 0 || chunk*ChunkSize < file.Size; chunk++ {
+// ownsAny spares most nodes of a large ring the read of a file's or a stripe's footer.
+func (b *Bucket) ownsAny(file localcache.File, part columns.Range) bool {
+	for chunk := part.Offset / ChunkSize; chunk == 0 || chunk*ChunkSize < part.Offset+part.Length; chunk++ {
 		if b.isPrimary(file.Path, chunk) {
 			return true
 		}

@@ -12,12 +12,14 @@ import (
 )
 
 const (
-	currentCall = "current"
-	statCall    = "stat"
-	listCall    = "list"
-	changedCall = "changed"
-	compareCall = "compare"
-	watchCall   = "watch"
+	currentCall    = "current"
+	statCall       = "stat"
+	listCall       = "list"
+	changedCall    = "changed"
+	compareCall    = "compare"
+	watchCall      = "watch"
+	expireCall     = "expire"
+	listSharedCall = "list-shared"
 )
 
 // message is the request of every call. Each reads the fields that it needs.
@@ -76,6 +78,12 @@ func Serve(r *ring.Ring, keepers map[string]*Keeper) {
 	})
 	handle(r, keepers, listCall, func(ctx context.Context, k *Keeper, m message) (origin.Page, error) {
 		return k.listHere(ctx, m.Query)
+	})
+	handle(r, keepers, listSharedCall, func(ctx context.Context, k *Keeper, m message) (origin.Page, error) {
+		return k.listSharedHere(ctx, m.Query)
+	})
+	handle(r, keepers, expireCall, func(ctx context.Context, k *Keeper, m message) (struct{}, error) {
+		return struct{}{}, k.expireHere(ctx, m.key())
 	})
 	handle(r, keepers, changedCall, func(ctx context.Context, k *Keeper, m message) (struct{}, error) {
 		k.tracker.Changed(ctx, m.Keys...)

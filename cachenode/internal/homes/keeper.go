@@ -25,12 +25,16 @@ type Keeper struct {
 	bucket  string
 	tracker *versions.Tracker
 	watches *watches
+
+	listings *rounds[origin.Query, origin.Page]
+	expiries *rounds[string, struct{}]
 }
 
 // NewKeeper trusts a version for maxAge. Calls that readers share end with lifetime.
 func NewKeeper(lifetime context.Context, r *ring.Ring, bucket string, o origin.Origin, maxAge time.Duration) *Keeper {
 	k := &Keeper{Origin: o, ring: r, bucket: bucket, tracker: versions.NewTracker(lifetime, o, maxAge)}
 	k.watches = newWatches(maxAge, func(folder string, term time.Duration) bool { return k.leaveWatch(lifetime, folder, term) })
+	k.listings, k.expiries = newRounds[origin.Query, origin.Page](lifetime), newRounds[string, struct{}](lifetime)
 	k.tracker.Keeps = k.watches.keeps
 	return k
 }
@@ -117,14 +121,18 @@ func (k *Keeper) holds(ctx context.Context, view *ring.View) bool {
 }
 
 // List asks the origin. When it returns, no node serves a version that the page contradicts.
-func (k *Keeper) List(ctx context.Context, query origin.Query) (page origin.Page, err error) {
+func (k *Keeper) List(ctx context.Context, query origin.Query) (origin.Page, error) {
+	return k.list(ctx, query, listCall, k.listHere)
+}
+
+func (k *Keeper) list(ctx context.Context, query origin.Query, call string, here func(context.Context, origin.Query) (origin.Page, error)) (page origin.Page, err error) {
 	k.ring.Join(ctx)
 	view, isKnown := k.ring.View(), true
 	request := k.message()
 	request.Query = query
 	if home := k.homeOf(view, query.Prefix); home == nil {
-		page, err = k.listHere(ctx, query)
-	} else if page, err = ring.Call[origin.Page](ctx, home, listCall, request); err != nil {
+		page, err = here(ctx, query)
+	} else if page, err = ring.Call[origin.Page](ctx, home, call, request); err != nil {
 		page, err = k.tracker.List(ctx, query)
 		isKnown = false
 	}
@@ -139,9 +147,13 @@ func (k *Keeper) List(ctx context.Context, query origin.Query) (page origin.Page
 func (k *Keeper) listHere(ctx context.Context, query origin.Query) (origin.Page, error) {
 	k.prepare(query.Prefix)
 	page, err := k.tracker.List(ctx, query)
-	if err != nil {
-		return page, err
+	if err == nil {
+		k.showWatchers(ctx, query, page)
 	}
+	return page, err
+}
+
+func (k *Keeper) showWatchers(ctx context.Context, query origin.Query, page origin.Page) {
 	// Watches that were left with an earlier run of this node lapse once their owners are greeted.
 	k.ring.Settle(ctx)
 	var watchers []*ring.Peer
@@ -151,7 +163,6 @@ func (k *Keeper) listHere(ctx context.Context, query origin.Query) (origin.Page,
 		}
 	}
 	k.show(ctx, watchers, query, page)
-	return page, nil
 }
 
 func (k *Keeper) show(ctx context.Context, peers []*ring.Peer, query origin.Query, page origin.Page) {

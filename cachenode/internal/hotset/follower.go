@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -28,6 +29,8 @@ type Options struct {
 	Describe func() nodeapi.Report
 	// Drop removes the pages under a location. The set has stopped covering it by then.
 	Drop func(lake.Location) error
+	// Limit, if set, is given the quotas. Its calls do not overlap.
+	Limit func([]Limit)
 	// Dirs each keep a copy of the set, for the next start.
 	Dirs []string
 	Log  *slog.Logger
@@ -37,6 +40,9 @@ type Options struct {
 type Follower struct {
 	options Options
 	current atomic.Pointer[set]
+
+	limiting sync.Mutex
+	limits   []Limit
 
 	// turn lets one report out at a time, so an older reply never replaces a newer one.
 	// It guards the fields below.
@@ -56,6 +62,7 @@ func NewFollower(options Options) *Follower {
 		options.Log.Warn("a saved hot set cannot be read", "error", err)
 	}
 	f.current.Store(&saved)
+	f.limits = saved.limits()
 	return f
 }
 
@@ -64,8 +71,23 @@ func (f *Follower) Covers(location lake.Location) bool { return f.current.Load()
 
 // Columns returns those that a load of a file fetches, or none for all of it. They are not saved.
 func (f *Follower) Columns(file lake.Location) []string {
-	columns, _ := f.current.Load().find(file)
-	return columns
+	_, t, _ := f.current.Load().find(file)
+	return t.columns
+}
+
+// AsRead returns the table over a location, if that is cached as it is read.
+func (f *Follower) AsRead(location lake.Location) (table lake.Location, found bool) {
+	table, t, _ := f.current.Load().find(location)
+	return table, t.asRead
+}
+
+// Enforce passes the quotas to Limit again.
+func (f *Follower) Enforce() {
+	f.limiting.Lock()
+	defer f.limiting.Unlock()
+	if f.options.Limit != nil {
+		f.options.Limit(f.limits)
+	}
 }
 
 // Run reports until ctx ends.
@@ -128,20 +150,17 @@ func (f *Follower) refresh(ctx context.Context) error {
 }
 
 func (f *Follower) adopt(reply nodeapi.HotSet) {
-	next := make(set, len(reply.Locations))
-	for _, hot := range reply.Locations {
-		location, err := lake.ParseLocation(string(hot.Location))
-		if err != nil {
-			f.options.Log.Warn("a hot location is skipped", "error", err)
-			continue
-		}
-		next[location] = nil
-		if 0 < hot.ColumnSet && hot.ColumnSet <= len(reply.ColumnSets) {
-			next[location] = reply.ColumnSets[hot.ColumnSet-1]
-		}
+	next, skipped := decode(reply)
+	if skipped != nil {
+		f.options.Log.Warn("a hot location is skipped", "error", skipped)
 	}
+	// A table has its bound before it is admitted.
+	f.limiting.Lock()
+	f.limits = next.limits()
+	f.limiting.Unlock()
+	f.Enforce()
 	maps.Copy(f.departed, *f.current.Swap(&next))
-	maps.DeleteFunc(f.departed, func(location lake.Location, _ []string) bool { return next.covers(location) })
+	maps.DeleteFunc(f.departed, func(location lake.Location, _ terms) bool { return next.covers(location) })
 	f.version, f.unsaved = reply.Version, true
 }
 

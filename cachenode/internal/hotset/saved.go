@@ -8,20 +8,34 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 
-	"github.com/thermocline/thermocline/internal/lake"
+	"github.com/thermocline/thermocline/internal/nodeapi"
 )
 
-const savedName = "hot-set.json"
+const (
+	savedName   = "hot-set.json"
+	savedFormat = 1
+)
+
+type savedSet struct {
+	Format int            `json:"format"`
+	Set    nodeapi.HotSet `json:"set"`
+}
 
 // save writes the sets' union to each dir. It does not sync: a lost copy only leaves pages to age out.
 func save(dirs []string, sets ...set) error {
-	locations := []lake.Location{}
+	var union nodeapi.HotSet
+	numbers := map[*nodeapi.Quota]int{nil: 0}
 	for _, s := range sets {
-		locations = slices.AppendSeq(locations, maps.Keys(s))
+		for location, t := range s {
+			if _, numbered := numbers[t.quota]; !numbered {
+				union.Quotas = append(union.Quotas, *t.quota)
+				numbers[t.quota] = len(union.Quotas)
+			}
+			union.Locations = append(union.Locations, nodeapi.HotLocation{Location: location, AsRead: t.asRead, Quota: numbers[t.quota]})
+		}
 	}
-	content, err := json.Marshal(locations)
+	content, err := json.Marshal(savedSet{savedFormat, union})
 	if err != nil {
 		return err
 	}
@@ -42,10 +56,13 @@ func restore(dirs []string) (set, error) {
 	union := set{}
 	var failures []error
 	for _, dir := range dirs {
-		var locations []lake.Location
+		var saved savedSet
 		content, err := os.ReadFile(filepath.Join(dir, savedName))
 		if err == nil {
-			err = json.Unmarshal(content, &locations)
+			err = json.Unmarshal(content, &saved)
+		}
+		if err == nil && saved.Format != savedFormat {
+			err = fmt.Errorf("its format is %d, not %d", saved.Format, savedFormat)
 		}
 		if err != nil {
 			if !errors.Is(err, fs.ErrNotExist) {
@@ -53,9 +70,9 @@ func restore(dirs []string) (set, error) {
 			}
 			continue
 		}
-		for _, location := range locations {
-			union[location] = nil
-		}
+		copied, skipped := decode(saved.Set)
+		maps.Copy(union, copied)
+		failures = append(failures, skipped)
 	}
 	return union, errors.Join(failures...)
 }

@@ -151,6 +151,14 @@ func (t *Tracker) ForgetUnder(key string) {
 	t.forget(prefixScope(key))
 }
 
+// Expire is ForgetUnder, on a node that has nobody else to tell.
+func (t *Tracker) Expire(_ context.Context, key string) { t.ForgetUnder(key) }
+
+// ListShared is List, on a node that has nobody to share it with.
+func (t *Tracker) ListShared(ctx context.Context, query origin.Query) (origin.Page, error) {
+	return t.List(ctx, query)
+}
+
 func (t *Tracker) forget(s scope) { t.finish(&question{}, newAnswer(s)) }
 
 func (t *Tracker) begin(s scope) *question {

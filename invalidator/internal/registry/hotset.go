@@ -19,6 +19,7 @@ func readHotSet(ctx context.Context, db store.Reader, cluster string) (hotSet no
 	}
 	var locations []lake.Location
 	byCluster, byLocation := map[string]map[lake.Table][]string{}, map[lake.Location][]string{}
+	bounds, asRead := quotas{db: db}, map[lake.Location]quota{}
 	for _, tag := range tags {
 		if tag.Location == "" {
 			continue
@@ -35,10 +36,20 @@ func readHotSet(ctx context.Context, db store.Reader, cluster string) (hotSet no
 			locations = append(locations, tag.Location)
 		}
 		byLocation[tag.Location] = columns
+		if !tag.Preload {
+			bound, err := bounds.of(ctx, tag)
+			if err != nil {
+				return hotSet, err
+			}
+			// Of several clusters' quotas, a node that serves them all takes the largest.
+			if other := asRead[tag.Location]; other.name == "" || bound.Bytes > other.Bytes {
+				asRead[tag.Location] = bound
+			}
+		}
 	}
 
 	// The version comes from the content, so it is the same at every invalidator, and a renewal keeps it.
-	content, numbers := xxh3.New(), map[string]int{}
+	content, numbers, quotaNumbers := xxh3.New(), map[string]int{}, map[quota]int{{}: 0}
 	for _, location := range locations {
 		columns := byLocation[location]
 		spelt := fmt.Sprintf("%q", columns)
@@ -46,8 +57,18 @@ func readHotSet(ctx context.Context, db store.Reader, cluster string) (hotSet no
 			hotSet.ColumnSets = append(hotSet.ColumnSets, columns)
 			numbers[spelt] = len(hotSet.ColumnSets)
 		}
-		hotSet.Locations = append(hotSet.Locations, nodeapi.HotLocation{Location: location, ColumnSet: numbers[spelt]})
+		bound, isAsRead := asRead[location]
+		if _, numbered := quotaNumbers[bound]; !numbered {
+			hotSet.Quotas = append(hotSet.Quotas, bound.Quota)
+			quotaNumbers[bound] = len(hotSet.Quotas)
+		}
+		hotSet.Locations = append(hotSet.Locations, nodeapi.HotLocation{
+			Location: location, ColumnSet: numbers[spelt], AsRead: isAsRead, Quota: quotaNumbers[bound],
+		})
 		fmt.Fprintf(content, "%q%s", location, spelt)
+		if isAsRead {
+			fmt.Fprint(content, bound)
+		}
 	}
 	hotSet.Version = fmt.Sprintf("%x", content.Sum128().Bytes())
 	return hotSet, nil

@@ -40,7 +40,7 @@ func TestTheHotSetCarriesColumns(t *testing.T) {
 		})
 	}
 	tag := func(cluster, name string) store.Tag {
-		return store.Tag{Partition: orders.Partition(name), Cluster: cluster, Location: lake.Location("s3://lake").Join(name)}
+		return store.Tag{Partition: orders.Partition(name), Cluster: cluster, Location: lake.Location("s3://lake").Join(name), Preload: true}
 	}
 	storetest.Update(t, db, func(tx *store.Tx) error {
 		return tx.PutTags(t.Context(), tag("bi", "dt=1"), tag("bi", "dt=2"), tag("adhoc", "dt=1"))
