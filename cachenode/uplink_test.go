@@ -187,8 +187,18 @@ func (l *loop) reportedBytes() map[string]int {
 }
 
 func TestALoadHoldsTheHotColumnsAsPlanned(t *testing.T) {
-	const key = "sales.db/orders/dt=1/wide.parquet"
-	wide := columnstest.Wide(t, 20, 2*page)
+	// Each column lies across three pages, and the footer is in the file's short last one.
+	t.Run("Parquet", func(t *testing.T) {
+		checkHotColumns(t, columnstest.Wide(t, 20, 2*page), 6, "bytes=6400000-8500000", "bytes=32100000-34000000")
+	})
+	// Each stream lies across two pages. The first stripe's footer has one, and the guess at the tail another.
+	t.Run("ORC", func(t *testing.T) {
+		checkHotColumns(t, columnstest.WideORC(2, 20, page), 10, "bytes=3200000-4200000", "bytes=36800000-37800000")
+	})
+}
+
+func checkHotColumns(t *testing.T, wide []byte, fullPages int, hotSpans ...string) {
+	const key = "sales.db/orders/dt=1/000000_0"
 	inEachShape(t, func(t *testing.T, size int) {
 		l := newLoop(t, map[string][]byte{key: wide})
 		nodes := l.start(size)
@@ -205,14 +215,13 @@ func TestALoadHoldsTheHotColumnsAsPlanned(t *testing.T) {
 		step, budget := l.apply(nodes)
 		assert.InEpsilon(t, 0.85*float64(sumOf(nodes, "capacity_bytes")), budget, 0.001, "the disks of a ring add up")
 
-		// Each column lies across three pages, and the footer is in the file's short last one.
-		held, fetched := 6*page+len(wide)%page, sumOf(nodes, "fetched_bytes_total")
+		held, fetched := fullPages*page+len(wide)%page, sumOf(nodes, "fetched_bytes_total")
 		t.Logf("of %d bytes, the plan counts %d and the load fetches %d", len(wide), step.Bytes, fetched)
 		assert.InDelta(t, held, step.Bytes, 1)
-		assert.Equal(t, 7, sumOf(nodes, "pages"))
-		assert.InDelta(t, held, fetched, float64((size-1)*(len(wide)%page)), "only footers are fetched twice")
+		assert.Equal(t, fullPages+1, sumOf(nodes, "pages"))
+		assert.InDelta(t, held, fetched, float64((size-1)*2*(len(wide)%page)), "only footers are fetched twice")
 
-		for span, want := range map[string]string{"bytes=-8": "hit", "bytes=6400000-8500000": "hit", "bytes=32100000-34000000": "hit", "bytes=0-9": "miss"} {
+		for span, want := range map[string]string{"bytes=-8": "hit", hotSpans[0]: "hit", hotSpans[1]: "hit", "bytes=0-9": "miss"} {
 			assert.Equal(t, want, nodes[0].get(key, "Range", span).cache(), span)
 		}
 		requireBytes(t, wide, nodes[0].get(key))

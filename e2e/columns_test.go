@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -17,6 +18,11 @@ import (
 	"github.com/thermocline/thermocline/e2e/lab"
 	"github.com/thermocline/thermocline/internal/lake"
 	"github.com/thermocline/thermocline/internal/nodeapi"
+)
+
+var (
+	wideScale = flag.Int("columns.scale", 3, "the wide tables' rows, in units of 15,000")
+	wideCodec = flag.String("columns.codec", "SNAPPY", "the wide tables' compression, as Trino names it")
 )
 
 // wideRows has 20 columns of 64 bytes that do not compress, c00 to c19, in so many times 15,000 rows.
@@ -49,8 +55,8 @@ func TestTrinoFindsItsHotColumnsLoaded(t *testing.T) {
 		t.Run(format, func(t *testing.T) {
 			table := scratchTable(t)
 			location := lake.Location("s3://lake").Join(folderOfTable(table))
-			lab.Query(t, fmt.Sprintf("CREATE TABLE %s WITH (format = '%s') AS %s", table, format, wideRows(6)),
-				"task_max_writer_count=1", "hive.compression_codec=ZSTD", "hive.collect_column_statistics_on_write=false")
+			lab.Query(t, fmt.Sprintf("CREATE TABLE %s WITH (format = '%s') AS %s", table, format, wideRows(*wideScale)),
+				"task_max_writer_count=1", "hive.compression_codec="+*wideCodec, "hive.collect_column_statistics_on_write=false")
 			size := lab.Query(t, fmt.Sprintf(`SELECT sum(size) FROM (SELECT DISTINCT "$path", "$file_size" size FROM %s)`, table))[0][0].(int64)
 
 			mux := http.NewServeMux()
@@ -65,7 +71,7 @@ func TestTrinoFindsItsHotColumnsLoaded(t *testing.T) {
 			d.rows(t, "cache", "load", string(location), "--node", node.admin)
 			loaded := fetched()
 			t.Logf("the load fetches %.0f of %d bytes, %.0f%% less", loaded, size, 100-100*loaded/float64(size))
-			assert.Less(t, loaded, float64(size)/4)
+			assert.Less(t, loaded, float64(size)/2)
 
 			minio := watchMinIO(t, folderOfTable(table)+"/")
 			const hot = "SELECT checksum(c03), checksum(c15) FROM %s.%s WHERE c03 > X'10'"

@@ -15,9 +15,9 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/thermocline/thermocline/internal/columns"
+	"github.com/thermocline/thermocline/internal/columns/columnstest"
 )
 
 // sample is the end of a file that testdata/orc.py wrote: one stripe, of six columns of 2 MiB.
@@ -50,23 +50,7 @@ func TestORCColumnsInEveryCompressionAndShape(t *testing.T) {
 	assert.Equal(t, []columns.Range{{Length: acid.size}}, pagesOf(t, acid, "bucket", "row"), "the wrapper has no column of the table")
 }
 
-// proto encodes pairs of a field's number and its value.
-func proto(pairs ...any) (encoded []byte) {
-	for pair := range slices.Chunk(pairs, 2) {
-		switch number := protowire.Number(pair[0].(int)); value := pair[1].(type) {
-		case int:
-			encoded = protowire.AppendVarint(protowire.AppendTag(encoded, number, protowire.VarintType), uint64(value))
-		case []byte:
-			encoded = protowire.AppendBytes(protowire.AppendTag(encoded, number, protowire.BytesType), value)
-		}
-	}
-	return encoded
-}
-
-func withPostscript(footer []byte, compression int) []byte {
-	postscript := proto(1, len(footer), 2, compression, 8000, []byte("ORC"))
-	return slices.Concat(footer, postscript, []byte{byte(len(postscript))})
-}
+var proto, withPostscript = columnstest.Proto, columnstest.WithPostscript
 
 var twoColumns = proto(4, proto(1, 12, 2, 1, 2, 2, 3, []byte("a"), 3, []byte("b")), 4, proto(1, 8), 4, proto(1, 8))
 

@@ -1,4 +1,4 @@
-// Package columnstest makes Parquet files for tests.
+// Package columnstest makes Parquet and ORC files for tests.
 package columnstest
 
 import (
