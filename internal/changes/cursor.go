@@ -16,8 +16,10 @@ import (
 )
 
 const (
-	// Hive 2 loads the whole rest of its log for each call, so a backlog is read in large batches.
-	minBatch, maxBatch = 500, 10_000
+	// Hive 2 loads the whole rest of its log for each call, so a backlog is fetched in large stretches.
+	minFetch, maxFetch = 500, 10_000
+	// eventsPerBatch bounds a transaction.
+	eventsPerBatch = 1000
 	// So many ids are remembered. While no id has been repeated, only shortReach of them are read again.
 	longReach, shortReach = 128, 16
 	// A look at an idle log that took longer than slowLook is followed by a rest restFactor times as long.
@@ -100,10 +102,24 @@ func (c cursor) moved(at int64, events []lake.Event) cursor {
 // reader applies the rules for gaps, wherever the cursor is kept.
 type reader struct {
 	restUntil time.Time
+	// fetched has the batches that come next, unless another reader moves the cursor.
+	fetched []*Batch
 }
 
 // next returns nil if nothing has happened. Begin may be nil.
 func (r *reader) next(ctx context.Context, source Source, from cursor, begin func(context.Context, int64) (int64, error)) (*Batch, error) {
+	if len(r.fetched) == 0 || r.fetched[0].from.at != from.at || !slices.Equal(r.fetched[0].from.marks, from.marks) {
+		var err error
+		if r.fetched, err = r.look(ctx, source, from, begin); r.fetched == nil {
+			return nil, err
+		}
+	}
+	batch := r.fetched[0]
+	r.fetched[0], r.fetched = nil, r.fetched[1:]
+	return batch, nil
+}
+
+func (r *reader) look(ctx context.Context, source Source, from cursor, begin func(context.Context, int64) (int64, error)) ([]*Batch, error) {
 	batch := &Batch{from: from, AsOf: time.Now()}
 	// The newest id is read first: events up to it that the next call does not return are lost.
 	newest, err := source.LastEventID(ctx)
@@ -123,7 +139,7 @@ func (r *reader) next(ctx context.Context, source Source, from cursor, begin fun
 		return nil, nil
 	default:
 		looked := time.Now()
-		if err = batch.read(ctx, source, newest, from.reach(newest)); err == nil && batch.Gap == "" && len(batch.Events) == 0 {
+		if err = batch.read(ctx, source, newest, from.reach(newest)); err == nil && batch.Gap == "" && len(batch.Events) == 0 && newest <= from.at {
 			if took := time.Since(looked); took > slowLook {
 				r.restUntil = time.Now().Add(restFactor * took)
 			}
@@ -133,8 +149,19 @@ func (r *reader) next(ctx context.Context, source Source, from cursor, begin fun
 	if err != nil {
 		return nil, err
 	}
-	batch.Behind = max(newest-batch.to.at, 0)
-	return batch, nil
+	return batch.split(newest), nil
+}
+
+// split ends the batch, and makes further ones of what is too much for it.
+func (b *Batch) split(newest int64) []*Batch {
+	rest := b.Events[min(len(b.Events), eventsPerBatch):]
+	if b.Events = b.Events[:len(b.Events)-len(rest)]; !b.to.known {
+		b.findHoles(newest)
+	}
+	if b.Behind = max(newest-b.to.at, int64(len(rest))); len(rest) == 0 {
+		return []*Batch{b}
+	}
+	return append([]*Batch{b}, (&Batch{Events: rest, AsOf: b.AsOf, from: b.to}).split(newest)...)
 }
 
 // restart makes the batch a gap that ends at an id.
@@ -157,7 +184,7 @@ func fetch(ctx context.Context, source Source, after int64, old, fresh int) (_ [
 func (b *Batch) read(ctx context.Context, source Source, newest, reach int64) error {
 	from, after := b.from, max(b.from.at-reach, 0)
 	remembered := from.marksAfter(after)
-	events, cut, err := fetch(ctx, source, after, len(remembered), int(min(max(newest-from.at, minBatch), maxBatch)))
+	events, cut, err := fetch(ctx, source, after, len(remembered), int(min(max(newest-from.at, minFetch), maxFetch)))
 	if err != nil {
 		return err
 	}
@@ -188,7 +215,6 @@ func (b *Batch) read(ctx context.Context, source Source, newest, reach int64) er
 	case b.Late > 0 && after > 0 && b.Events[0].ID == after+1:
 		b.Gap = fmt.Sprintf("an event appeared %d ids late, and others may be later still", longReach)
 	}
-	b.findHoles(newest)
 	return nil
 }
 

@@ -72,6 +72,8 @@ func TestWhatCanHappenToALog(t *testing.T) {
 		"nothing":                   {happen: func(*hiveLog) {}},
 		"read events are purged":    {happen: func(l *hiveLog) { l.events = nil; l.write(2) }, events: 2},
 		"unread events are purged":  {happen: func(l *hiveLog) { l.write(2); l.events = nil; l.write(1) }, events: 1, gap: "events 201 to 202"},
+		"a backlog":                 {happen: func(l *hiveLog) { l.write(12_345) }, events: 12_345},
+		"a hole deep in a backlog":  {happen: func(l *hiveLog) { l.write(2500); l.counter++; l.write(1) }, events: 2501, gap: "events 2701 to 2701"},
 		"the last id is repeated":   {happen: func(l *hiveLog) { l.commit(200) }, events: 1},
 		"the counter steps back":    {happen: func(l *hiveLog) { l.commit(150); l.write(3) }, events: 4},
 		"and returns":               {happen: func(l *hiveLog) { l.commit(150); l.write(50) }, events: 51},
@@ -165,4 +167,24 @@ func TestALateEventIsAppliedOnce(t *testing.T) {
 		}
 		source.commit(3)
 	}
+}
+
+func TestTwoFollowersShareABacklog(t *testing.T) {
+	source, db, applied := &hiveLog{}, storetest.New(t), 0
+	followers := []*changes.Follower{{Store: db, Source: source, Reader: "test"}, {Store: db, Source: source, Reader: "test"}}
+	for turn := 0; ; turn++ {
+		follower := followers[turn%2]
+		batch, err := follower.Next(t.Context())
+		require.NoError(t, err)
+		if batch == nil {
+			break
+		}
+		committed, err := follower.Commit(t.Context(), batch, nothing)
+		require.NoError(t, err)
+		require.True(t, committed, "what it had fetched before the other's turn is not used")
+		if applied += len(batch.Events); turn == 0 {
+			source.write(4500)
+		}
+	}
+	assert.Equal(t, 4500, applied)
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -13,7 +14,6 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/thermocline/thermocline/internal/lake"
-	"github.com/thermocline/thermocline/internal/metastore/wire"
 )
 
 // maxUnpacked bounds what a gzipped message may grow to.
@@ -43,18 +43,10 @@ func decodeMessage(format, text string) (message, error) {
 		text = plain.String()
 	}
 	parsed := gjson.Parse(text)
-	if !parsed.IsObject() || !strings.HasSuffix(strings.TrimSpace(text), "}") {
+	if !parsed.IsObject() || !json.Valid([]byte(text)) { // a narrow column cuts a message short
 		return nil, errors.New("it is not a whole JSON object")
 	}
 	return parsed.Map(), nil
-}
-
-// embedded parses a Thrift struct inside a JSON string.
-func embedded(value gjson.Result) (wire.Struct, error) {
-	if value.Type != gjson.String {
-		return nil, errors.New("an object is missing")
-	}
-	return wire.ParseJSON(value.Str)
 }
 
 // keys are the table's partition keys, if the message holds the table.

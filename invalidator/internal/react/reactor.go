@@ -21,8 +21,12 @@ import (
 	"github.com/thermocline/thermocline/internal/tags"
 )
 
-// idleNotes is how often an idle feed records that it is caught up.
-const idleNotes = time.Second
+const (
+	// idleNotes is how often an idle feed records that it is caught up.
+	idleNotes = time.Second
+	// recent is how old a look at the log's end may be for a repair to rest on it.
+	recent = time.Second
+)
 
 // Reactor follows the catalog's log and the writes that queries reported, each on one goroutine.
 type Reactor struct {
@@ -96,7 +100,7 @@ func (r *Reactor) FollowCatalog(ctx context.Context) (err error) {
 // FollowWrites applies the newly reported writes.
 func (r *Reactor) FollowWrites(ctx context.Context) error { return r.follow(ctx, r.writesFeed) }
 
-// follow returns once it has applied all that there was when it last looked.
+// follow returns once it has applied all that there was a moment ago.
 func (r *Reactor) follow(ctx context.Context, f *feed) error {
 	for {
 		start := time.Now()
@@ -114,8 +118,9 @@ func (r *Reactor) follow(ctx context.Context, f *feed) error {
 		if applied {
 			if r.report(f, batch); batch.Behind == 0 {
 				f.noted = batch.AsOf
-				f.caughtUp.Store(&batch.AsOf)
-				return nil
+				if f.caughtUp.Store(&batch.AsOf); time.Since(batch.AsOf) < recent {
+					return nil
+				}
 			}
 		}
 	}
