@@ -102,8 +102,30 @@ func TestInsertOfHive2(t *testing.T) {
 	}
 }
 
+func TestFormsOfOtherHives(t *testing.T) {
+	for _, c := range []struct{ kind, message, want string }{
+		{"ALTER_PARTITIONS", `{"partitionKeys":["b","a"],"partitionValues":[["1","x/y"]]}`, "d.t/b=1/a=x%2Fy"},
+		{"ALTER_PARTITION", `{"keyValues":{"b":"1","a":"2"}}`, "d.t/b=1/a=2"},
+		{"COMMIT_COMPACTION_EVENT", `{"txnid":4,"partName":"dt=a%2fb"}`, "d.t/dt=a%2Fb"},
+		{"COMMIT_COMPACTION_EVENT", `{"txnid":4,"partName":null}`, "d.t"},
+		{"RELOAD", `{"ptnObjJson":null}`, "d.t/*"},
+	} {
+		event := captured{EventType: c.kind, DBName: "d", TableName: "t", Message: c.message}.read()
+		require.NoError(t, event.Unreadable)
+		assert.Equal(t, map[string]lake.ChangeKind{c.want: lake.Changed}, kinds(event))
+	}
+}
+
+func TestWhatOurWriteUndidIsInItsEvent(t *testing.T) {
+	undone := map[string][2]string{}
+	for _, difference := range capturedEvents(t)[140].read().Changes[0].Alteration.Differences {
+		undone[difference.Field] = [2]string{difference.Before, difference.After}
+	}
+	assert.Subset(t, undone, map[string][2]string{"parameter numFiles": {`"2"`, `"1"`}, "parameter numRows": {`"12"`, `"10"`}})
+}
+
 func TestUnreadableEventInvalidatesItsTable(t *testing.T) {
-	for _, message := range []string{"", "{", `{}`, `{"partitionObjBeforeJson":"{\"1\":{\"lst\":[\"str\",5"}`} {
+	for _, message := range []string{"", "{", `{}`, `{"partitions":[{"p":"1"}`, "H4sI", `{"partitionObjBeforeJson":"{\"1\":{\"lst\":[\"str\",5"}`} {
 		for _, kind := range []string{"ADD_PARTITION", "ALTER_PARTITION", "DROP_PARTITION", "ALTER_TABLE"} {
 			event := captured{EventType: kind, DBName: "d", TableName: "t", Message: message}.read()
 			require.ErrorContains(t, event.Unreadable, kind+" on d.t")

@@ -5,22 +5,32 @@ package react_test
 import (
 	"bytes"
 	"compress/gzip"
+	"context"
 	"encoding/base64"
+	"errors"
 	"fmt"
+	"net/http"
 	"sync"
 	"testing"
+	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/thermocline/thermocline/internal/await"
+	"github.com/thermocline/thermocline/internal/lake"
+	"github.com/thermocline/thermocline/internal/metastore"
 	"github.com/thermocline/thermocline/internal/metastore/hivetest"
 	"github.com/thermocline/thermocline/internal/metastore/wire"
 	"github.com/thermocline/thermocline/internal/store"
+	"github.com/thermocline/thermocline/internal/store/storetest"
+	"github.com/thermocline/thermocline/invalidator"
 )
 
 func TestADamagedLog(t *testing.T) {
 	server := hivetest.Start(t, "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx512m")
-	for name, test := range map[string]func(*rig, *hivetest.Server){"R20": oddMessages, "gaps": purgeAndReset, "writers": concurrentWriters} {
+	for name, test := range map[string]func(*rig, *hivetest.Server){"R17": restartAfterAPurge, "R20": oddMessages, "gaps": purgeAndReset, "writers": concurrentWriters} {
 		t.Run(name, func(t *testing.T) { test(newRig(t, server.Address), server) })
 	}
 }
@@ -55,6 +65,49 @@ func oddMessages(r *rig, server *hivetest.Server) {
 	r.expect("refresh+load plain_t/p=1", "refresh+load gzip_t/p=1", "refresh+load malformed_t/p=1", "refresh+load malformed_t/p=2", "refresh+load last_t/p=1")
 	assert.Equal(r, 1.0, r.count("unreadable_events_total", "catalog"))
 	assert.Equal(r, 1.0, r.count("gaps_total", "catalog"), "only the first start")
+}
+
+// restartAfterAPurge runs the whole invalidator, on a store that has followed the log and on one that never has.
+func restartAfterAPurge(r *rig, server *hivetest.Server) {
+	for name, db := range map[string]*store.Store{"restart": r.db, "first_start": storetest.New(r)} {
+		table := r.other.Create(name, "p")
+		moved, dropped, erased := table.Partition("p=moved"), table.Partition("p=dropped"), table.Partition("p=erased")
+		r.other.Add(table, moved.Name, dropped.Name, erased.Name)
+		r.db, r.publisher.Store = db, db
+		r.intend(store.ToLoad, moved, dropped, erased)
+		require.NoError(r, r.publish())
+
+		r.other.Alter(moved, func(e *hivetest.Entry) { e.Location += "-1" })
+		r.other.Alter(erased, func(e *hivetest.Entry) { delete(e.Parameters, lake.TagParameter) })
+		r.other.Call("drop_partition_by_name", table.Database, table.Name, dropped.Name, false)
+		server.SQL("DELETE FROM NOTIFICATION_LOG")
+
+		catalog, err := metastore.Open(server.Address, nil, metastore.Options{})
+		require.NoError(r, err)
+		ctx, stop := context.WithCancel(r.Context())
+		ended := make(chan error, 1)
+		r.metrics = prometheus.NewRegistry()
+		go func() {
+			ended <- invalidator.Run(ctx, invalidator.Config{
+				Store: db, Catalog: catalog, Admin: http.NewServeMux(), Now: time.Now, Metrics: r.metrics, Log: r.publisher.Log, Ready: func() {},
+			})
+		}()
+		agrees := func(suffix string) {
+			await.That(r, func(c *assert.CollectT) {
+				all, err := db.TableTags(ctx, table)
+				require.NoError(c, err)
+				require.Len(c, all, 2)
+				assert.Equal(c, "file://"+r.other.Folder(moved)+suffix, string(all[1].Location))
+				assert.Equal(c, "bi", r.other.Read(erased).Parameters[lake.TagParameter])
+			})
+		}
+		agrees("-1")
+		assert.Positive(r, r.count("gaps_total", "catalog"))
+		r.other.Alter(moved, func(e *hivetest.Entry) { e.Location += "-2" })
+		agrees("-1-2")
+		stop()
+		require.NoError(r, errors.Join(<-ended, catalog.Close()))
+	}
 }
 
 func purgeAndReset(r *rig, server *hivetest.Server) {
