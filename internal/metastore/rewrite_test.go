@@ -9,7 +9,7 @@ import (
 	"github.com/thermocline/thermocline/internal/metastore/wire"
 )
 
-func entry(location string, parameters ...string) object {
+func partitionAt(location string, parameters ...string) object {
 	pairs := map[string]string{}
 	for i := 0; i < len(parameters); i += 2 {
 		pairs[parameters[i]] = parameters[i+1]
@@ -21,17 +21,17 @@ func entry(location string, parameters ...string) object {
 
 // These are the changes that land after the last event was read, so that only the fresh read shows them.
 func TestAFreshReadDecidesWhatIsRestored(t *testing.T) {
-	ours := entry("old", "numFiles", "1", ddlTime, "1")
-	moved, appended := entry("new", "numFiles", "1", ddlTime, "1"), entry("old", "numFiles", "2", "empty", "", ddlTime, "2")
+	ours := partitionAt("old", "numFiles", "1", ddlTime, "1")
+	moved, appended := partitionAt("new", "numFiles", "1", ddlTime, "1"), partitionAt("old", "numFiles", "2", "empty", "", ddlTime, "2")
 	for name, c := range map[string]struct {
 		theirs, now, want object
 		refusal           string
 	}{
 		"nothing since":               {theirs: appended, now: ours, want: appended},
 		"already put back":            {theirs: moved, now: moved},
-		"another parameter, and time": {theirs: appended, now: entry("old", "numFiles", "1", "a", "b", ddlTime, "3"), want: entry("old", "numFiles", "2", "empty", "", "a", "b", ddlTime, "3")},
-		"the same field":              {theirs: appended, now: entry("old", "numFiles", "3", ddlTime, "1"), refusal: `parameter numFiles is now "3"`},
-		"files at the old place":      {theirs: moved, now: entry("old", "numFiles", "3", ddlTime, "1"), refusal: "statistics differ"},
+		"another parameter, and time": {theirs: appended, now: partitionAt("old", "numFiles", "1", "a", "b", ddlTime, "3"), want: partitionAt("old", "numFiles", "2", "empty", "", "a", "b", ddlTime, "3")},
+		"the same field":              {theirs: appended, now: partitionAt("old", "numFiles", "3", ddlTime, "1"), refusal: `parameter numFiles is now "3"`},
+		"files at the old place":      {theirs: moved, now: partitionAt("old", "numFiles", "3", ddlTime, "1"), refusal: "statistics differ"},
 		"statistics of another place": {theirs: appended, now: moved, refusal: "statistics differ"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -54,8 +54,8 @@ func TestAFreshReadDecidesWhatIsRestored(t *testing.T) {
 }
 
 func TestTheMetastoresOwnTimeIsNoDifference(t *testing.T) {
-	sent, logged := entry("a", "cache_tag", "bi"), entry("a/", "cache_tag", "bi", ddlTime, "5")
-	found, err := differences(entry("a"), logged)
+	sent, logged := partitionAt("a", "cache_tag", "bi"), partitionAt("a/", "cache_tag", "bi", ddlTime, "5")
+	found, err := differences(partitionAt("a"), logged)
 	require.NoError(t, err)
 	assert.Empty(t, found)
 	assert.Contains(t, logged.digests(), sent.digests()[0])

@@ -5,14 +5,17 @@ package react_test
 import (
 	"maps"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/thermocline/thermocline/e2e/lab"
 	"github.com/thermocline/thermocline/internal/lake"
 	"github.com/thermocline/thermocline/internal/metastore/hivetest"
 	"github.com/thermocline/thermocline/internal/metastore/wire"
 	"github.com/thermocline/thermocline/internal/store"
+	"github.com/thermocline/thermocline/internal/store/storetest"
 )
 
 // race holds the alter that a step of ours sends, while the other writer acts.
@@ -153,4 +156,28 @@ func TestAnotherWritersChangeIsNeverTakenBack(t *testing.T) {
 		assert.Equal(t, ours.Location+"-moved", r.other.Read(partition).Location)
 		assert.NotContains(t, r.decisions(partition), "repair")
 	})
+}
+
+func TestADoubtfulOrOldRaceIsOnlyReported(t *testing.T) {
+	r := newRig(t, lab.Setting(t, "METASTORE"))
+	table := r.other.Create("t", "p")
+	for result, reason := range map[string]string{"unsure": "never confirmed", "superseded": "too late"} {
+		partition := table.Partition("p=" + result)
+		r.other.Add(table, partition.Name)
+		r.intend(store.ToLoad, partition)
+		r.settle()
+		r.intend(store.ToRemove, partition)
+		r.race(r.publish, false, func() { r.other.Alter(partition, func(e *hivetest.Entry) { e.Location += "-moved" }) })
+		require.NoError(t, r.reactor.FollowCatalog(t.Context()))
+
+		waiting, err := r.db.RacedWrites(t.Context())
+		require.NoError(t, err)
+		require.Len(t, waiting, 1, "its sender may yet record an answer")
+		waiting[0].At, waiting[0].Acknowledged = time.Now().Add(-time.Hour), result != "unsure"
+		storetest.Update(t, r.db, func(tx *store.Tx) error { return tx.PutCatalogWrites(t.Context(), waiting...) })
+		r.settle()
+		assert.Equal(t, "file:"+r.other.Folder(partition), r.other.Read(partition).Location)
+		assert.Equal(t, 1.0, r.count("undone_changes_total", result))
+		assert.Regexp(t, `no repair: .*location from \S+-moved .*`+reason, r.decisions(partition))
+	}
 }
