@@ -49,6 +49,7 @@ func BenchmarkBacklog(b *testing.B) {
 	b.Logf("the log holds %d events of %d bytes on average", backlogEvents, bytes/backlogEvents)
 
 	for b.Loop() {
+		writer.Notifications(start+backlogEvents-10_000, 10_000) // warms the server's code
 		began := time.Now()
 		for after := start; after < start+backlogEvents; {
 			after += int64(len(writer.Notifications(after, 10_000)))
