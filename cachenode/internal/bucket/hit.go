@@ -6,6 +6,8 @@ import (
 	"github.com/thermocline/thermocline/internal/origin"
 )
 
+const cacheLine = 64
+
 // Recall returns the version that Open would start from, if this node has it in memory.
 func (b *Bucket) Recall(key string) (origin.Object, bool) { return b.origin.Recall(key) }
 
@@ -30,11 +32,17 @@ func (b *Bucket) OpenHit(ctx context.Context, object origin.Object, selection Se
 		return nil
 	}
 	buffer := buffers.Get().(*[PageSize]byte)
-	if !b.options.Pages.ReadCached(ctx, file, buffer[:first], part.Offset) {
+	// The copy is fastest when whole blocks land on the processor's cache lines.
+	piece := buffer[min(part.Offset%cacheLine, PageSize-first):][:first]
+	if !b.options.Pages.ReadCached(ctx, file, piece, part.Offset) {
 		buffers.Put(buffer)
 		return nil
 	}
-	rest := &pageReader{bucket: b, file: file, ctx: ctx, cached: true, part: part, offset: part.Offset + first, end: part.end()}
-	rest.source.bucket, rest.source.object = b, object
-	return &Stream{Object: object, Result: Hit, pieces: rest, buffer: buffer, unsent: buffer[:first], unread: part.Length - first}
+	stream := &Stream{Object: object, Result: Hit, buffer: buffer, unsent: piece, unread: part.Length - first}
+	if stream.unread > 0 {
+		rest := &pageReader{bucket: b, file: file, ctx: ctx, cached: true, part: part, offset: part.Offset + first, end: part.end()}
+		rest.source.bucket, rest.source.object = b, object
+		stream.pieces = rest
+	}
+	return stream
 }

@@ -109,10 +109,12 @@ func (s *Stream) Next() ([]byte, error) {
 
 // Close releases the stream. Fills that other readers wait on carry on.
 func (s *Stream) Close() error {
+	if s.buffer != nil {
+		buffers.Put(s.buffer)
+	}
 	if s.pieces == nil {
 		return nil
 	}
-	buffers.Put(s.buffer)
 	return s.pieces.Close()
 }
 

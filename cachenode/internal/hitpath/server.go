@@ -121,12 +121,11 @@ func (s *Server) take(socket net.Conn, ahead []byte, remote string) {
 func (s *Server) answer(socket net.Conn, unread []byte, remote string) []byte {
 	defer context.AfterFunc(s.draining, func() { _ = socket.SetReadDeadline(time.Unix(1, 0)) })()
 	defer context.AfterFunc(s.lifetime, func() { _ = socket.Close() })()
-	ctx, gone := context.WithCancel(s.lifetime)
-	defer gone()
+	watch, cancel := hangup.New(s.lifetime, socket)
+	defer cancel()
 	var (
-		watch   = hangup.New(socket, gone)
 		buffer  = make([]byte, maxHeadBytes)
-		heads   = newParser(ctx, remote)
+		heads   = newParser(watch, remote)
 		w       = &reply{wire: newWire(socket), header: http.Header{}}
 		renewed time.Time
 	)

@@ -36,15 +36,16 @@ func (r *Ring) servePipe(w http.ResponseWriter) {
 	}
 	ahead, _ := buffered.Peek(buffered.Reader.Buffered()) // net/http may have read into the first call
 	in := io.MultiReader(bytes.NewReader(ahead), socket)
-	ctx, cancel := context.WithCancel(r.serving)
+	watch, cancel := hangup.New(r.serving, socket)
 	defer cancel()
-	context.AfterFunc(ctx, func() { _ = socket.Close() })
-	for p, watch := (&servedPipe{pipeEnd: r.newPipeEnd(in), socket: socket}), hangup.New(socket, cancel); ; {
+	context.AfterFunc(watch, func() { _ = socket.Close() })
+	p := &servedPipe{pipeEnd: r.newPipeEnd(in), socket: socket}
+	for {
 		if p.call, err = p.takeFrame(); err != nil {
 			return
 		}
 		watch.Begin()
-		err = p.answer(ctx)
+		err = p.answer(watch)
 		if early, _ := watch.End(); err != nil || len(early) > 0 {
 			return
 		}

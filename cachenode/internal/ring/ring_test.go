@@ -28,6 +28,8 @@ type testNode struct {
 	forgets atomic.Int64
 	// hangs has every call wait until its caller gives up.
 	hangs atomic.Bool
+	// prepare, if set, adds handlers.
+	prepare func(*Ring)
 }
 
 func newNode(t *testing.T) *testNode {
@@ -51,6 +53,9 @@ func (n *testNode) run(t *testing.T, options Options) {
 	n.Ring, err = New(options)
 	require.NoError(t, err)
 	Handle(n.Ring, "note", func(context.Context, string) (struct{}, error) { return struct{}{}, nil })
+	if n.prepare != nil {
+		n.prepare(n.Ring)
+	}
 	n.server.Config.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if n.hangs.Load() {
 			_, _ = io.Copy(io.Discard, r.Body)

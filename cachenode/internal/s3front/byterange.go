@@ -39,7 +39,7 @@ func parseRange(header string, size int64) (selected byteRange, ok bool) {
 
 // parsePosition reads digits alone. A number too large for int64 lies past the end of any file.
 func parsePosition(digits string) (position int64, ok bool) {
-	if digits == "" || strings.Trim(digits, "0123456789") != "" {
+	if digits == "" || strings.ContainsFunc(digits, func(c rune) bool { return c < '0' || c > '9' }) {
 		return 0, false
 	}
 	position, _ = strconv.ParseInt(digits, 10, 64) // out of range gives the largest value

@@ -12,7 +12,7 @@ func decide(header http.Header, object origin.Object) (status int, selected byte
 	if status = checkConditions(header, object); status != http.StatusOK {
 		return status, byteRange{}
 	}
-	switch selected, ok := parseRange(header.Get("Range"), object.Size); {
+	switch selected, ok := parseRange(field(header, "Range"), object.Size); {
 	case !ok:
 		return http.StatusRequestedRangeNotSatisfiable, byteRange{}
 	case selected.partial:
@@ -24,18 +24,18 @@ func decide(header http.Header, object origin.Object) (status int, selected byte
 
 // checkConditions lets a condition on the ETag overrule its fellow on the date.
 func checkConditions(header http.Header, object origin.Object) (status int) {
-	if etags := header.Get("If-Match"); etags != "" {
+	if etags := field(header, "If-Match"); etags != "" {
 		if !namesVersion(etags, object.Version) {
 			return http.StatusPreconditionFailed
 		}
-	} else if modified, ok := modifiedSince(header.Get("If-Unmodified-Since"), object); ok && modified {
+	} else if modified, ok := modifiedSince(field(header, "If-Unmodified-Since"), object); ok && modified {
 		return http.StatusPreconditionFailed
 	}
-	if etags := header.Get("If-None-Match"); etags != "" {
+	if etags := field(header, "If-None-Match"); etags != "" {
 		if namesVersion(etags, object.Version) {
 			return http.StatusNotModified
 		}
-	} else if modified, ok := modifiedSince(header.Get("If-Modified-Since"), object); ok && !modified {
+	} else if modified, ok := modifiedSince(field(header, "If-Modified-Since"), object); ok && !modified {
 		return http.StatusNotModified
 	}
 	return http.StatusOK
@@ -58,4 +58,12 @@ func modifiedSince(date string, object origin.Object) (modified, ok bool) {
 	}
 	since, err := http.ParseTime(date)
 	return object.Modified.Unix() > since.Unix(), err == nil
+}
+
+// field is Header.Get for a name that is canonical already, which Get would check on every hit.
+func field(header http.Header, name string) string {
+	if values := header[name]; len(values) > 0 {
+		return values[0]
+	}
+	return ""
 }

@@ -159,7 +159,7 @@ func checkKey(key string) error {
 
 func (f *Front) authenticate(r *request) error {
 	if f.options.Keys == nil {
-		r.client, r.payloadHash = access.Anyone, r.Header.Get("X-Amz-Content-Sha256")
+		r.client, r.payloadHash = access.Anyone, field(r.Header, "X-Amz-Content-Sha256")
 		return nil
 	}
 	claim, err := sigv4.Parse(r.Header, r.params)

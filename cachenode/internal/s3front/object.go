@@ -4,14 +4,22 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"slices"
 	"strconv"
+	"time"
 
 	"github.com/thermocline/thermocline/cachenode/internal/bucket"
 	"github.com/thermocline/thermocline/internal/origin"
 )
 
 const cacheHeader = "X-Cache"
+
+// Replies share these values, which nothing may change.
+var (
+	cacheValues = map[bucket.Result][]string{
+		bucket.Hit: {string(bucket.Hit)}, bucket.Miss: {string(bucket.Miss)}, bucket.Bypass: {string(bucket.Bypass)},
+	}
+	inBytes, octetStream, noSniff = []string{"bytes"}, []string{"application/octet-stream"}, []string{"nosniff"}
+)
 
 func (f *Front) serveObject(w http.ResponseWriter, r *request) error {
 	if !r.client.Read.File(r.bucketName, r.key) {
@@ -67,7 +75,7 @@ func (f *Front) answer(w http.ResponseWriter, r *request, stream *bucket.Stream,
 		w.WriteHeader(status)
 		return nil
 	}
-	w.Header().Set(cacheHeader, string(stream.Result))
+	w.Header()[cacheHeader] = cacheValues[stream.Result]
 	f.options.Gets[stream.Result].Inc()
 	w.WriteHeader(status)
 	f.send(w, r, stream)
@@ -111,27 +119,41 @@ func describe(header http.Header, object origin.Object, status int, selected byt
 		header.Set("Content-Range", fmt.Sprintf("bytes */%d", object.Size))
 		return errInvalidRange
 	}
-	// Every hit comes through here, so the values share one slice, and the names are not canonicalised.
-	values, scratch := make([]string, 0, 7), make([]byte, 0, 80)
-	set := func(name, value string) {
-		values = append(values, value)
-		header[name] = slices.Clip(values[len(values)-1:])
-	}
+	// Every hit comes through here, so the values share one string, and the names are not canonicalised.
+	text := append(strconv.AppendInt(append(make([]byte, 0, 256), "bytes "...), selected.offset, 10), '-')
+	text = append(strconv.AppendInt(text, selected.offset+selected.length-1, 10), '/')
+	text = strconv.AppendInt(text, object.Size, 10)
+	etag := len(text)
+	text = append(append(append(text, '"'), object.Version...), '"')
+	modified := len(text)
+	text = appendDate(text, object.Modified)
+	length := len(text)
+	all := string(strconv.AppendInt(text, selected.length, 10))
+	values := []string{all[:etag], all[etag:modified], all[modified:length], all[length:]}
 	if status == http.StatusPartialContent {
-		span := append(strconv.AppendInt(append(scratch, "bytes "...), selected.offset, 10), '-')
-		span = append(strconv.AppendInt(span, selected.offset+selected.length-1, 10), '/')
-		set("Content-Range", string(strconv.AppendInt(span, object.Size, 10)))
+		header["Content-Range"] = values[0:1:1]
 	}
-	set("ETag", `"`+object.Version+`"`) // not "Etag": some clients match the name by case
-	set("Last-Modified", object.Modified.UTC().Format(http.TimeFormat))
+	header["ETag"] = values[1:2:2] // not "Etag": some clients match the name by case
+	header["Last-Modified"] = values[2:3:3]
 	if status != http.StatusNotModified {
-		set("Accept-Ranges", "bytes")
-		set("Content-Length", strconv.FormatInt(selected.length, 10))
-		set("Content-Type", "application/octet-stream")
-		set("X-Content-Type-Options", "nosniff")
+		header["Content-Length"] = values[3:]
+		header["Accept-Ranges"], header["Content-Type"], header["X-Content-Type-Options"] = inBytes, octetStream, noSniff
 		for name, values := range object.Header {
 			header[spelt(name)] = values
 		}
 	}
 	return nil
+}
+
+// appendDate writes http.TimeFormat, without reading that layout anew for every hit.
+func appendDate(text []byte, t time.Time) []byte {
+	t = t.UTC()
+	var scratch [len(time.RFC3339)]byte
+	iso := t.AppendFormat(scratch[:0], time.RFC3339) // the one layout with a fast path
+	if len(iso) != len("2006-01-02T15:04:05Z") {
+		return t.AppendFormat(text, http.TimeFormat)
+	}
+	text = append(append(append(text, t.Weekday().String()[:3]...), ", "...), iso[8:10]...)
+	text = append(append(append(text, ' '), t.Month().String()[:3]...), ' ')
+	return append(append(append(append(text, iso[:4]...), ' '), iso[11:19]...), " GMT"...)
 }

@@ -20,7 +20,12 @@ var secret = [192]byte([]byte("" +
 
 const prime64 = 0x9e3779b185ebca87
 
-// copyLanes runs XXH3's accumulators over a block while it copies it, and prefetches another.
+//nolint:unused // the assembly reads it
+var firstLanes = [8]uint64{
+	0xc2b2ae3d, prime64, 0xc2b2ae3d27d4eb4f, 0x165667b19e3779f9, 0x85ebca77c2b2ae63, 0x85ebca77, 0x27d4eb2f165667c5, 0x9e3779b1,
+}
+
+// copyLanes runs XXH3's accumulators from firstLanes over a block while it copies it, and prefetches another.
 //
 //go:noescape
 func copyLanes(lanes *[8]uint64, dst, src *[BlockSize]byte, ahead *byte, secret *[192]byte)
@@ -34,9 +39,7 @@ func copyBlock(dst, block, ahead []byte) uint64 {
 	if len(ahead) == 0 {
 		ahead = block
 	}
-	lanes := [8]uint64{
-		0xc2b2ae3d, prime64, 0xc2b2ae3d27d4eb4f, 0x165667b19e3779f9, 0x85ebca77c2b2ae63, 0x85ebca77, 0x27d4eb2f165667c5, 0x9e3779b1,
-	}
+	var lanes [8]uint64
 	copyLanes(&lanes, (*[BlockSize]byte)(dst), (*[BlockSize]byte)(block), &ahead[0], &secret)
 	sum := uint64(len(block)) * prime64
 	for i := 0; i < len(lanes); i += 2 {

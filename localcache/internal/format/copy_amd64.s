@@ -25,7 +25,7 @@ TEXT ·copyLanes(SB), NOSPLIT, $0-40
 	MOVQ secret+32(FP), DX
 	MOVL $0x9e3779b1, CX
 	VPBROADCASTQ CX, Z5
-	VMOVDQU64 (AX), Z0
+	VMOVDQU64 ·firstLanes(SB), Z0
 	MOVQ $4, CX
 
 kibibyte:
