@@ -86,8 +86,8 @@ cache.alluxio.max-cache-size=2GB
 	},
 }}
 
-// start runs the engine as coordinator and worker in one, and returns its URL.
-func (e engine) start(b *testing.B, store, cache, table string) string {
+// start runs the engine as coordinator and worker in one, and returns its URL and its process.
+func (e engine) start(b *testing.B, store, cache, table string) (url string, pid int) {
 	home, address := lab.Install(b, e.program), lab.UnusedAddress(b)
 	server := lab.Java(b, e.jdk, e.jvm...)
 	server.Args = append(server.Args, "-Xms4g", "-Xmx4g", "-XX:+UseG1GC", "-XX:G1HeapRegionSize=32m", "-XX:ReservedCodeCacheSize=512m",
@@ -119,12 +119,12 @@ func (e engine) start(b *testing.B, store, cache, table string) string {
 	}
 
 	start(b, server, "SERVER STARTED")
-	url := "http://" + address
+	url = "http://" + address
 	await.That(b, func(c *assert.CollectT) { // The worker announces itself a little later.
 		_, err := lab.Execute(b.Context(), url, "SELECT max(linenumber) FROM "+direct+"."+table)
 		assert.NoError(c, err)
 	})
-	return url
+	return url, server.Process.Pid
 }
 
 func linkAll(b *testing.B, pattern, folder string) {

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/prometheus/procfs"
 	"github.com/stretchr/testify/require"
 
 	"github.com/thermocline/thermocline/e2e/lab"
@@ -46,6 +47,25 @@ func start(b *testing.B, server *exec.Cmd, ready string) {
 			alive = false
 		case <-time.After(200 * time.Millisecond):
 		}
+	}
+}
+
+// awaitCompiler gives a JVM a few seconds to fall idle. On two cores its compiler lags behind the
+// queries, and would otherwise take its time from the ones that are measured.
+func awaitCompiler(b *testing.B, pid int) {
+	const glance, glances, idleShare = 250 * time.Millisecond, 16, 0.2
+	process, err := procfs.NewProc(pid)
+	if err != nil {
+		return // only Linux tells
+	}
+	for used, i := 0.0, 0; i < glances; i++ {
+		stat, err := process.Stat()
+		require.NoError(b, err)
+		if stat.CPUTime()-used < idleShare*glance.Seconds() {
+			return
+		}
+		used = stat.CPUTime()
+		time.Sleep(glance)
 	}
 }
 

@@ -19,7 +19,7 @@ var (
 	givenTable = flag.String("lineitem", "", "a SCHEMA.TABLE in the lab to scan, in place of a new one")
 	warmUps    = flag.Int("warm-ups", 4, "untimed runs of each query on each catalog")
 	rounds     = flag.Int("rounds", 5, "timed runs of each query and variant on the fast link")
-	slowRounds = flag.Int("slow-rounds", 3, "the same on the slow link")
+	slowRounds = flag.Int("slow-rounds", 1, "the same on the slow link")
 )
 
 // In megabits a second. The fast link gives two cores their share of a 64-core worker with 32 Gbit/s.
@@ -40,6 +40,8 @@ type variant struct {
 	name, catalog string
 	// cold empties the node first. Only a warm variant keeps the files' bytes off the link.
 	cold, warm bool
+	// untimed only puts the engine in the state that the node's cold run leaves it in.
+	untimed bool
 }
 
 var (
@@ -65,11 +67,14 @@ func BenchmarkScans(b *testing.B) {
 		b.Run(engine.name, func(b *testing.B) {
 			r := rig{b: b, table: table, link: link.Start(b, lab.Setting(b, "S3_ENDPOINT")), rows: map[string][][]any{}}
 			r.node = startNode(b, r.link.URL)
-			r.engine = engine.start(b, r.link.URL, r.node.url, table)
+			r.engine, r.pid = engine.start(b, r.link.URL, r.node.url, table)
 			// A turn keeps the cold run before the warm one, which needs its pages.
 			turns := [][]variant{{noCache}, {oursCold, oursWarm}}
 			if engine.peerName != "" {
-				turns = append(turns, []variant{{name: engine.peerName + "-warm", catalog: peer, warm: true}})
+				turns = append(turns, []variant{
+					{name: engine.peerName, catalog: peer, warm: true, untimed: true},
+					{name: engine.peerName + "-warm", catalog: peer, warm: true},
+				})
 			}
 			r.warmUp(turns)
 			var results results
@@ -97,6 +102,7 @@ type rig struct {
 	engine, table string
 	link          *link.Link
 	node          node
+	pid           int
 	// rows holds each query's first answer, which comes with no cache.
 	rows map[string][][]any
 }
@@ -107,6 +113,7 @@ func (r rig) warmUp(turns [][]variant) {
 		for _, turn := range turns {
 			r.fill(turn[0].catalog)
 		}
+		awaitCompiler(r.b, r.pid)
 	}
 }
 
@@ -128,7 +135,9 @@ func (r rig) measure(into *results, megabits, rounds int, turns [][]variant) {
 				}
 				took := r.run(q, v.catalog)
 				require.Equal(r.b, v.warm, took.bytes < listingBytes, "%s, %s: the link carried %d bytes", q.name, v.name, took.bytes)
-				into.add(series{megabits, q.name, v.name}, took)
+				if !v.untimed {
+					into.add(series{megabits, q.name, v.name}, took)
+				}
 			}
 		}
 	}
