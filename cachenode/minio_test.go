@@ -104,6 +104,7 @@ func TestReadsMatchMinIO(t *testing.T) {
 			for _, headers := range [][]string{
 				{"If-Match", *put.ETag}, {"If-Match", strings.Trim(*put.ETag, `"`)}, {"If-Match", `"other"`},
 				{"If-None-Match", *put.ETag}, {"If-None-Match", `"other"`},
+				{"Range", "bytes=7-9", "If-Range", *put.ETag}, {"Range", "bytes=7-9", "If-Range", `"other"`}, {"Range", "bytes=7-9", "If-Range", past},
 				{"If-Modified-Since", past}, {"If-Modified-Since", future},
 				{"If-Unmodified-Since", past}, {"If-Unmodified-Since", future},
 				{"If-Match", *put.ETag, "If-Unmodified-Since", past}, {"If-None-Match", *put.ETag, "If-Modified-Since", past},

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -67,6 +68,18 @@ func (g Grants) any(bucket string, holds func(folder string) bool) bool {
 func (k *Key) Sees(bucket string) bool {
 	anyFolder := func(string) bool { return true }
 	return k.Read.any(bucket, anyFolder) || k.Write.any(bucket, anyFolder)
+}
+
+// CheckBuckets refuses a grant in a bucket that is not served, which is most likely misspelt.
+func (keys Keys) CheckBuckets(served []string) error {
+	for _, id := range slices.Sorted(maps.Keys(keys)) {
+		for _, one := range slices.Concat(keys[id].Read, keys[id].Write) {
+			if one.bucket != everything && !slices.Contains(served, one.bucket) {
+				return fmt.Errorf("the key %s names the bucket %q, and the origins are %s", id, one.bucket, strings.Join(served, ", "))
+			}
+		}
+	}
+	return nil
 }
 
 type keyEntry struct {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
@@ -62,10 +63,18 @@ func oneLocation(_ *cobra.Command, args []string) error {
 	return nil
 }
 
+// nodeFault knows the S3 port by its error document, which no admin route sends.
+func nodeFault(err error) error {
+	if strings.Contains(err.Error(), "<Error><Code>") {
+		return usagef("--node names an S3 endpoint, such as a node's --listen address: give its --admin-listen address")
+	}
+	return fmt.Errorf("ask --node: %w", err)
+}
+
 func (c *ringCommands) status(ctx context.Context) error {
 	statuses, err := nodeapi.Client{URL: c.settings.Node}.Status(ctx)
 	if err != nil {
-		return fmt.Errorf("ask --node: %w", err)
+		return nodeFault(err)
 	}
 	rows := render.Rows{Columns: []string{"node", "address", "state", "used", "capacity", "fault"}}
 	for _, status := range statuses {
@@ -129,7 +138,7 @@ func (c *ringCommands) follow(ctx context.Context, label string, work ringWork, 
 		reports[at] = report
 	})
 	if err != nil {
-		return nil, fmt.Errorf("ask --node: %w", err)
+		return nil, nodeFault(err)
 	}
 	return reports, nil
 }

@@ -6,7 +6,9 @@ import (
 	"crypto/x509"
 	"errors"
 	"io"
+	"maps"
 	"os"
+	"slices"
 
 	"github.com/thermocline/thermocline/cachenode"
 )
@@ -18,7 +20,7 @@ const (
 
 // secureCache reads the node's keys, secret and certificates, and opens its access log.
 func (s *server) secureCache(node *cachenode.Config) (err error) {
-	if node.Keys, err = s.clientKeys(); err != nil {
+	if node.Keys, err = s.clientKeys(slices.Sorted(maps.Keys(node.Origins))); err != nil {
 		return err
 	}
 	if node.PeerSecret, err = s.peerSecret(); err != nil {
@@ -51,7 +53,7 @@ func readSecretFile(setting, path string) ([]byte, error) {
 	return content, nil
 }
 
-func (s *server) clientKeys() (cachenode.Keys, error) {
+func (s *server) clientKeys(buckets []string) (cachenode.Keys, error) {
 	if s.cache.KeysFile == "" {
 		return nil, nil
 	}
@@ -60,6 +62,9 @@ func (s *server) clientKeys() (cachenode.Keys, error) {
 		return nil, err
 	}
 	keys, err := cachenode.ParseKeys(text)
+	if err == nil {
+		err = keys.CheckBuckets(buckets)
+	}
 	if err != nil {
 		return nil, usagef("--keys-file %s: %w", s.cache.KeysFile, err)
 	}

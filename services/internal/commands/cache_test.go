@@ -51,6 +51,7 @@ func TestAWrongCacheSettingIsAUsageError(t *testing.T) {
 		"at least 16 bytes":                 {"--peer-secret-file", cacheFile(t, "hunter2\n")},
 		"the file cannot be read":           {"--peer-secret-file", "hunter2hunter2hunter2"},
 		"line 1":                            {"--keys-file", cacheFile(t, "hunter2")},
+		`key a names the bucket "laek"`:     {"--keys-file", cacheFile(t, "- {id: a, secret: hunter2hunter2, read: [lake], write: [laek/t]}")},
 		"both --tls-cert and --tls-key":     {"--tls-ca", keys},
 		"--tls-cert and --tls-key: tls":     {"--tls-cert", keys, "--tls-key", keys},
 		"--access-log":                      {"--access-log", keys + "/log"},
@@ -138,6 +139,11 @@ func TestCacheCommandsWorkOnAWholeRing(t *testing.T) {
 	}
 	_, err := run("load", "s3://elsewhere/t")
 	assert.ErrorContains(t, err, "none of the origins")
+	for _, command := range [][]string{{"status"}, {"load", "file://" + lake}, {"evict", "file://" + lake}} {
+		_, err = run(append(command, "--node", peers[0])...)
+		require.ErrorContains(t, err, "--admin-listen")
+		assert.NotContains(t, err.Error(), "<")
+	}
 	_, err = run("evict", "/no/scheme")
 	assert.ErrorAs(t, err, new(usageError))
 }
