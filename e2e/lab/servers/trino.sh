@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Trino, with the catalogs tpch, hive and cached.
+# Trino, with the catalogs tpch, hive, cached, proxied and proxied_plain.
 
 TRINO=$CACHE/trino-$TRINO_VERSION
 
@@ -36,17 +36,25 @@ EOF
   echo connector.name=tpch >etc/catalog/tpch.properties
   hive_catalog "$MINIO_PORT" >etc/catalog/hive.properties
   hive_catalog "$CACHE_PORT" >etc/catalog/cached.properties
+  proxied_catalog $((PORT_BASE + 70)) >etc/catalog/proxied.properties
+  proxied_catalog $((PORT_BASE + 71)) >etc/catalog/proxied_plain.properties
+  cat >etc/aliases.json <<EOF
+{"mappings": [
+  {"prefix": "s3://hot-hdfs/", "endpoint": "http://127.0.0.1:$((PORT_BASE + 72))", "accessKey": "$S3_KEY", "secretKey": "$S3_SECRET"},
+  {"prefix": "s3://hot-lake/", "endpoint": "http://127.0.0.1:$((PORT_BASE + 72))", "accessKey": "$S3_KEY", "secretKey": "$S3_SECRET"},
+  {"accessKey": "$S3_KEY", "secretKey": "$S3_SECRET"}]}
+EOF
   # Trino's launcher would need Python, only to build this line.
   launch "${JAVA[@]}" -Xmx2g -XX:+UseG1GC -XX:ReservedCodeCacheSize=256m -Djdk.attach.allowAttachSelf=true \
     -Dconfig=etc/config.properties -cp "$home/lib/*" io.trino.server.TrinoServer
 }
 
-# hive_catalog PORT prints a catalog that finds S3 at PORT. It remembers no
+# hive_catalog PORT [METASTORE_PORT] prints a catalog that finds S3 at PORT. It remembers no
 # listing and no metadata, so that whatever is stale in a test is our doing.
 hive_catalog() {
   cat <<EOF
 connector.name=hive
-hive.metastore.uri=thrift://127.0.0.1:$METASTORE_PORT
+hive.metastore.uri=thrift://127.0.0.1:${2:-$METASTORE_PORT}
 hive.metastore-timeout=2m
 hive.metastore-cache-ttl=0s
 hive.metastore-stats-cache-ttl=0s
@@ -63,6 +71,18 @@ hive.s3.path-style-access=true
 hive.s3.ssl.enabled=false
 hive.s3.aws-access-key=$S3_KEY
 hive.s3.aws-secret-key=$S3_SECRET
+EOF
+}
+
+# proxied_catalog PORT prints a catalog that expects a metastore proxy at PORT. It finds the
+# buckets hot-hdfs and hot-lake at a cache node, and all others at MinIO.
+proxied_catalog() {
+  hive_catalog "$MINIO_PORT" "$1"
+  cat <<EOF
+hive.s3.security-mapping.config-file=$PWD/etc/aliases.json
+hive.s3.max-client-retries=1
+hive.s3.max-error-retries=1
+hive.metastore.thrift.client.max-retries=1
 EOF
 }
 

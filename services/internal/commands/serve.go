@@ -16,7 +16,7 @@ import (
 	"github.com/thermocline/thermocline/tagger"
 )
 
-var daemonNames = []string{"lineage", "tagger", "invalidator", "cache"}
+var daemonNames = []string{"lineage", "tagger", "invalidator", "cache", "metaproxy"}
 
 // server builds a process from the settings of serve.
 type server struct {
@@ -29,19 +29,21 @@ type server struct {
 
 	invalidator config.Invalidator
 	alluxio     config.Alluxio
+	metaproxy   config.Metaproxy
 }
 
 func (a *app) serve() *cobra.Command {
 	s := &server{app: a}
 	command := &cobra.Command{
 		Use:   "serve DAEMON…",
-		Short: "Run any mix of lineage, tagger, invalidator and cache",
+		Short: "Run any mix of lineage, tagger, invalidator, cache and metaproxy",
 		Long: `Run any mix of the daemons in one process, until SIGTERM or an interrupt.
 
   lineage      counts query events from Kafka, and from POST /v1/events on the admin address
   tagger       applies the plan on a schedule
   invalidator  follows changes, and tells the caches what to admit, load and evict
-  cache        answers S3 reads from local disks`,
+  cache        answers S3 reads from local disks
+  metaproxy    stands between engines and the metastore, and points tagged partitions at a cache`,
 		Example: `  thermocline serve lineage tagger invalidator --catalog thrift://metastore:9083 --admin-listen 127.0.0.1:9200
   thermocline serve cache --disk /ssd1/cache:2TiB --origin lake=s3://lake --invalidator http://127.0.0.1:9200`,
 		ValidArgs: daemonNames,
@@ -51,7 +53,7 @@ func (a *app) serve() *cobra.Command {
 	s.storage.Flags(command.Flags())
 	owners := map[string]string{}
 	for daemon, define := range map[string]func(*pflag.FlagSet){
-		"lineage": s.lineage.Flags, "tagger": s.tagger.Flags, "cache": s.cache.Flags,
+		"lineage": s.lineage.Flags, "tagger": s.tagger.Flags, "cache": s.cache.Flags, "metaproxy": s.metaproxy.Flags,
 		"invalidator": func(flags *pflag.FlagSet) { s.invalidator.Flags(flags); s.alluxio.Flags(flags) },
 	} {
 		own := pflag.NewFlagSet(daemon, pflag.ContinueOnError)
@@ -97,8 +99,13 @@ func (s *server) run(ctx context.Context, names []string) (err error) {
 			return err
 		}
 	}
+	if slices.Contains(names, "metaproxy") {
+		if process.Metaproxy, err = s.metaproxyConfig(); err != nil {
+			return err
+		}
+	}
 	needsCatalog := process.Tagger != nil || process.Invalidator != nil
-	if needsCatalog || process.Lineage != nil {
+	if needsCatalog || process.Lineage != nil || process.Metaproxy != nil && len(s.metaproxy.Readable) > 0 {
 		if process.Store, err = s.openStore(); err != nil {
 			return err
 		}

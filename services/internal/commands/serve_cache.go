@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/thermocline/thermocline/cachenode"
 	"github.com/thermocline/thermocline/internal/lake"
@@ -59,7 +60,9 @@ func (s *server) cacheConfig(ctx context.Context, process daemons.Process) (*cac
 	if node.Listener, err = s.forClients().listen("--listen", settings.Listen); err != nil {
 		return nil, err
 	}
-	node.Endpoint = urlOf(node.Listener, host)
+	if node.Endpoint = urlOf(node.Listener, host); node.TLS != nil {
+		node.Endpoint = strings.Replace(node.Endpoint, "http:", "https:", 1)
+	}
 	node.Name = cmp.Or(settings.NodeName, host+"/"+node.Listener.Addr().String())
 	return node, nil
 }

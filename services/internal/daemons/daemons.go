@@ -18,6 +18,7 @@ import (
 	"github.com/thermocline/thermocline/internal/store"
 	"github.com/thermocline/thermocline/invalidator"
 	"github.com/thermocline/thermocline/lineage"
+	"github.com/thermocline/thermocline/metaproxy"
 	"github.com/thermocline/thermocline/services/internal/admin"
 	"github.com/thermocline/thermocline/tagger"
 )
@@ -34,8 +35,9 @@ type Process struct {
 	Tagger      *tagger.Config
 	Invalidator *invalidator.Config
 	Cache       *cachenode.Config
+	Metaproxy   *metaproxy.Config
 
-	// Store is nil when only a cache runs.
+	// Store is nil when no daemon needs one.
 	Store   *store.Store
 	Catalog metastore.Catalog
 	Admin   net.Listener
@@ -89,7 +91,14 @@ func (p Process) Run(ctx context.Context) error {
 			return cachenode.Run(ctx, *c)
 		})
 	}
-	if p.Store != nil {
+	if c := p.Metaproxy; c != nil {
+		// Engines must reach their metastore while the store is down, so this does not wait for it.
+		start("metaproxy", false, func(log *slog.Logger, ready func()) error {
+			c.Store, c.Now, c.Metrics, c.Log, c.Ready = p.Store, p.Now, server.Metrics, log, ready
+			return metaproxy.Run(ctx, *c)
+		})
+	}
+	if p.Lineage != nil || p.Tagger != nil || p.Invalidator != nil {
 		group.Go(func() error {
 			if migrate() == nil {
 				retry.Every(ctx, p.Log, "prune the store", pruneInterval, p.prune)
