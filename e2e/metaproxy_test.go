@@ -60,7 +60,7 @@ func newProxied(t *testing.T, origin, bucket string) *proxied {
 	p.query("CREATE SCHEMA hive.$ WITH (location = '" + p.root + "')")
 	t.Cleanup(func() { p.query("DROP SCHEMA hive.$ CASCADE") })
 	p.query("CREATE TABLE hive.$.parts WITH (partitioned_by = ARRAY['p']) AS SELECT nationkey n, name, IF(nationkey < 10, 'hot', 'cold') p FROM tpch.tiny.nation")
-	p.query("CREATE TABLE hive.$.whole AS SELECT regionkey n, name FROM tpch.tiny.region")
+	p.query("CREATE TABLE hive.$.whole WITH (external_location = '" + p.root + "/whole') AS SELECT regionkey n, name FROM tpch.tiny.region")
 
 	invalidator := p.serve("invalidator")
 	peers := []string{besideTrino(t, aliasNodePort), besideTrino(t, aliasNodePort+1)}
@@ -146,9 +146,14 @@ func (p *proxied) checkReads() {
 	p.checkIntact(30)
 
 	p.t.Log("ANALYZE writes back what it read")
-	p.query("ANALYZE proxied.$.parts")
-	p.query("ANALYZE proxied.$.whole")
-	assert.GreaterOrEqual(p.t, p.turnedBack(), 2.0)
+	for _, analyze := range []string{"ANALYZE proxied.$.parts WITH (partitions = ARRAY[ARRAY['hot']])", "ANALYZE proxied.$.whole"} {
+		before := p.turnedBack()
+		await.That(p.t, func(c *assert.CollectT) {
+			p.query(analyze)
+			assert.Greater(c, p.turnedBack(), before)
+			p.awaitRewritten()
+		})
+	}
 	p.checkIntact(30)
 }
 
@@ -187,9 +192,18 @@ func TestTrinoReadsHDFSThroughTheProxy(t *testing.T) {
 		p.awaitRewritten()
 		_, err := p.try(write[0], write[1:]...)
 		assert.Error(t, err, write)
-		t.Logf("%.200v", err)
 	}
 	p.checkIntact(30)
+
+	t.Log("Trino would report a DELETE that the nodes refused as done, so a managed table keeps its location")
+	p.query("CREATE TABLE hive.$.owned AS SELECT 1 n")
+	p.pin(".owned")
+	await.That(t, func(c *assert.CollectT) {
+		assert.Equal(t, []string{p.root + "/owned"}, p.folders("proxied", "owned"))
+		assert.Positive(c, p.proxy.metric(c, `metaproxy_locations_total{cluster="bi",outcome="managed_table"}`))
+	})
+	p.query("DELETE FROM proxied.$.owned")
+	assert.Empty(t, p.query("SELECT * FROM hive.$.owned"))
 
 	t.Log("Through the listener that does not rewrite, it succeeds")
 	p.query("INSERT INTO proxied_plain.$.parts VALUES (100, 'new', 'hot')")

@@ -21,7 +21,7 @@ var (
 	partitionShape = &shape{values: 1, database: 2, table: 3, storage: 6, keys: -1, parameters: 7, catalog: 9}
 )
 
-const storageLocation = 2
+const storageLocation, storageInputFormat, tableType = 2, 3, 12
 
 // Object is a table or partition in a reply.
 type Object struct {
@@ -35,6 +35,8 @@ type Object struct {
 	DDLTime  []byte
 	// IsTable is set for a table, and IsPlain if that consists of the files in its folders.
 	IsTable, IsPlain bool
+	// IsManaged is set for a table whose files an engine deletes by itself when it is emptied.
+	IsManaged bool
 }
 
 // Objects returns the tables or partitions in a reply, in order. They refer to its bytes.
@@ -83,6 +85,7 @@ func (m *Method) Objects(reply message.Message) (objects []Object) {
 		}
 		if shape == tableShape {
 			object.IsTable, object.IsPlain = true, isPlain(item)
+			object.IsManaged = string(item.Field(tableType).Text()) != "EXTERNAL_TABLE"
 		}
 		if partitioned {
 			object.Location = message.Value{}
@@ -122,7 +125,6 @@ func KeyOf(partition lake.Partition) uint64 {
 
 // isPlain decodes only the fields that decide: the columns are most of a wide table.
 func isPlain(table message.Value) bool {
-	const storageInputFormat, tableType = 3, 12
 	parameters := map[string]string{}
 	for key, value := range table.Field(tableShape.parameters).Entries {
 		parameters[string(key.Text())] = string(value.Text())

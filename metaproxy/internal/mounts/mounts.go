@@ -45,7 +45,7 @@ func Overlap(a, b lake.Location) bool {
 // very same bytes.
 func (t Table) Forward(location string, mount lake.Mount) (string, bool) {
 	address, ok := move(location, mount.Origin, mount.Address)
-	if !ok || address == location {
+	if !ok || address == location || climbs(location) {
 		return "", false
 	}
 	back, err := t.Back(address)

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -41,6 +42,7 @@ const (
 	evicting    Outcome = "eviction_pending"
 	unvouched   Outcome = "not_vouched"
 	notPlain    Outcome = "table_format"
+	managed     Outcome = "managed_table"
 	cacheDown   Outcome = "cache_down"
 )
 
@@ -181,7 +183,7 @@ func (r *Router) candidates(tagged []methods.Object, outcomes map[Outcome]int) (
 		default:
 			before, hindrance := len(candidates), noCache
 			for _, route := range r.view.routes {
-				if address, outcome := r.address(route, text, location); outcome == rewritten {
+				if address, outcome := r.address(route, object, text, location); outcome == rewritten {
 					candidates = append(candidates, candidate{object, route, address})
 				} else if hindrance == noCache {
 					hindrance = outcome
@@ -195,7 +197,7 @@ func (r *Router) candidates(tagged []methods.Object, outcomes map[Outcome]int) (
 	return candidates
 }
 
-func (r *Router) address(route *route, text string, location lake.Location) (string, Outcome) {
+func (r *Router) address(route *route, object *methods.Object, text string, location lake.Location) (string, Outcome) {
 	if _, under := route.mount.Origin.Rel(location); !under {
 		return "", noCache
 	}
@@ -203,6 +205,9 @@ func (r *Router) address(route *route, text string, location lake.Location) (str
 	switch {
 	case !ok:
 		return "", noWayBack
+	case object.IsManaged && route.kind == store.NodeCache && !strings.HasPrefix(string(location), "s3:"):
+		// The nodes refuse deletes here, and Trino's S3 client reports a refused DELETE as done.
+		return "", managed
 	case route.owesEviction(location):
 		return "", evicting
 	case route.kind != store.AlluxioCache:
