@@ -85,7 +85,7 @@ func (m *Method) Objects(reply message.Message) (objects []Object) {
 		}
 		if shape == tableShape {
 			object.IsTable, object.IsPlain = true, isPlain(item)
-			object.IsManaged = string(item.Field(tableType).Text()) != "EXTERNAL_TABLE"
+			object.IsManaged = string(item.Field(tableType).Text()) == "MANAGED_TABLE"
 		}
 		if partitioned {
 			object.Location = message.Value{}
