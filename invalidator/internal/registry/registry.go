@@ -26,15 +26,21 @@ type Registry struct {
 	store *store.Store
 	log   *slog.Logger
 
-	mu sync.Mutex
-	// hotSets are by cluster, as of revision.
-	hotSets  map[string]nodeapi.HotSet
+	mu      sync.Mutex
+	hotSets map[string]*lastHotSet
+}
+
+// lastHotSet is a cluster's hot set, with all that was committed before checked.
+type lastHotSet struct {
+	mu       sync.Mutex
+	hotSet   nodeapi.HotSet
 	revision int64
+	checked  time.Time
 }
 
 // New returns a registry on a store.
 func New(db *store.Store, log *slog.Logger) *Registry {
-	return &Registry{store: db, log: log, hotSets: map[string]nodeapi.HotSet{}}
+	return &Registry{store: db, log: log, hotSets: map[string]*lastHotSet{}}
 }
 
 // Report registers a node, and answers from the tags as they are at this instant.
@@ -115,26 +121,37 @@ func queueLoads(ctx context.Context, tx *store.Tx, report nodeapi.Report) error 
 	return tx.PutJobs(ctx, report.Node, loads)
 }
 
+// hotSet lets the reports that wait for one cluster share a read, or steady changes would have each of
+// hundreds of nodes read all the tags.
 func (r *Registry) hotSet(ctx context.Context, cluster string) (nodeapi.HotSet, error) {
+	asked := time.Now()
+	r.mu.Lock()
+	last := r.hotSets[cluster]
+	if last == nil {
+		last = &lastHotSet{}
+		r.hotSets[cluster] = last
+	}
+	r.mu.Unlock()
+
+	last.mu.Lock()
+	defer last.mu.Unlock()
+	if last.checked.After(asked) {
+		return last.hotSet, nil
+	}
+	checked := time.Now()
 	revision, err := r.store.TagRevision(ctx)
 	if err != nil {
 		return nodeapi.HotSet{}, err
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if revision != r.revision {
-		r.revision = revision
-		clear(r.hotSets)
+	if last.checked.IsZero() || revision != last.revision {
+		hotSet, err := readHotSet(ctx, r.store.Reader, cluster)
+		if err != nil {
+			return nodeapi.HotSet{}, err
+		}
+		last.hotSet, last.revision = hotSet, revision
 	}
-	if hotSet, ok := r.hotSets[cluster]; ok {
-		return hotSet, nil
-	}
-	hotSet, err := readHotSet(ctx, r.store.Reader, cluster)
-	if err != nil {
-		return nodeapi.HotSet{}, err
-	}
-	r.hotSets[cluster] = hotSet
-	return hotSet, nil
+	last.checked = checked
+	return last.hotSet, nil
 }
 
 // ForgetSilent drops the caches that have not reported for a day, with their jobs. One that comes
