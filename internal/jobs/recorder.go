@@ -37,8 +37,6 @@ func (b *batch) wait() error {
 	return b.err
 }
 
-func newRecorder(db *store.Store) *recorder { return &recorder{store: db} }
-
 func (r *recorder) finish(job store.Job) *batch {
 	return r.add(func(b *batch) { b.finished = append(b.finished, job) })
 }

@@ -97,7 +97,7 @@ func (r *Runner) dispatch(ctx context.Context, isMine func(string, store.CacheKi
 		revision int64
 		scanned  time.Time
 		workers  = map[string]*worker{}
-		outcomes = newRecorder(r.Store)
+		outcomes = &recorder{store: r.Store}
 		freed    = make(chan struct{}, 1)
 	)
 	defer outcomes.close()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/thermocline/thermocline/internal/lake"
@@ -42,6 +43,14 @@ type Cache struct {
 	Endpoint string
 	// Mounts are the parts of the lake that engines may read from it.
 	Mounts []lake.Mount
+}
+
+// Mounted reports whether a location lies below the root of one of the cache's mounts.
+func (c Cache) Mounted(location lake.Location) bool {
+	return slices.ContainsFunc(c.Mounts, func(mount lake.Mount) bool {
+		path, within := mount.Origin.Rel(location)
+		return within && path != ""
+	})
 }
 
 // Caches returns every cache, by name.

@@ -90,8 +90,20 @@ func (tx *Tx) Vouch(ctx context.Context, cache Cache, job Job, at time.Time) err
 	return tx.insert(ctx, `INSERT INTO vouches`, [][]any{{locationKey, cache.Name, cache.Cluster, job.Location, at, false, revision}})
 }
 
-// noteCleared lets the vouches count whose evictions are no longer owed.
+// noteCleared lets the vouches count whose evictions are no longer owed. Where the cache has lost its
+// mount meanwhile, the eviction did nothing, and the vouch must begin again.
 func (tx *Tx) noteCleared(ctx context.Context, cache string, locations []lake.Location) error {
+	row, err := tx.Cache(ctx, cache)
+	if err != nil {
+		return err
+	}
+	for _, location := range locations {
+		if !row.Mounted(location) {
+			if _, err := tx.exec(ctx, `DELETE FROM vouches WHERE location_key = ? AND cache_name = ?`, key(string(location)), cache); err != nil {
+				return err
+			}
+		}
+	}
 	revision, err := tx.add(ctx, vouchCounter, 1)
 	for chunk := range slices.Chunk(locations, statementRows) {
 		if err == nil {

@@ -149,8 +149,5 @@ func alluxiosIn(ctx context.Context, db store.Reader) ([]store.Cache, error) {
 
 // serves asks for a mount, since an eviction elsewhere succeeds with nothing done.
 func serves(cache store.Cache, tag store.Tag) bool {
-	return (cache.Cluster == "" || cache.Cluster == tag.Cluster) && slices.ContainsFunc(cache.Mounts, func(mount lake.Mount) bool {
-		path, within := mount.Origin.Rel(tag.Location)
-		return within && path != ""
-	})
+	return (cache.Cluster == "" || cache.Cluster == tag.Cluster) && cache.Mounted(tag.Location)
 }

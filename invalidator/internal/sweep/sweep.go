@@ -79,10 +79,11 @@ func newGauges(registry prometheus.Registerer) gauges {
 type sweep struct {
 	Config
 	gauges
-	tick    time.Duration
-	pace    *rate.Limiter
-	listers sync.WaitGroup
-	queues  map[lake.Location]chan lake.Location
+	tick     time.Duration
+	pace     *rate.Limiter
+	warnings rate.Sometimes
+	listers  sync.WaitGroup
+	queues   map[lake.Location]chan lake.Location
 
 	targets  map[lake.Location]*target
 	revision int64
@@ -105,7 +106,7 @@ type target struct {
 
 func newSweep(config Config, g gauges) *sweep {
 	return &sweep{
-		Config: config, gauges: g, tick: min(config.Period/4, longestTick),
+		Config: config, gauges: g, tick: min(config.Period/4, longestTick), warnings: rate.Sometimes{Interval: failurePause},
 		pace: rate.NewLimiter(rate.Limit(config.Pace), 1), queues: map[lake.Location]chan lake.Location{},
 	}
 }
@@ -163,7 +164,9 @@ func (s *sweep) collect(ctx context.Context) error {
 	}
 	if len(failed) > 0 {
 		s.listings.WithLabelValues("failed").Add(float64(len(failed)))
-		s.Log.Warn("cannot list tagged locations, so unreported changes there go unseen", "count", len(failed), "first", failed[0].Location, "error", failed[0].err)
+		s.warnings.Do(func() {
+			s.Log.Warn("cannot list a tagged location, so unreported changes there go unseen", "location", failed[0].Location, "error", failed[0].err)
+		})
 	}
 	for chunk := range slices.Chunk(listed, listingsPerCommit) {
 		if err := s.record(ctx, chunk); err != nil {

@@ -244,6 +244,16 @@ func TestNothingIsVouchedFor(t *testing.T) {
 	}
 }
 
+func TestAnEvictionWithoutItsMountVouchesForNothing(t *testing.T) {
+	w := newWorld(t, storetest.SQLite(t))
+	w.look()
+	w.update(func(tx *store.Tx) error {
+		return tx.PutCache(t.Context(), store.Cache{Name: "alluxio", Kind: store.AlluxioCache, Cluster: "bi"})
+	})
+	w.finish(w.evictions())
+	assert.Zero(t, w.vouched())
+}
+
 func TestAnOvertakenListingIsDropped(t *testing.T) {
 	w := newWorld(t, storetest.SQLite(t))
 	old := w.list()
