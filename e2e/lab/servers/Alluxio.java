@@ -1,6 +1,7 @@
 import alluxio.AlluxioURI;
 import alluxio.Process;
 import alluxio.client.file.FileSystem;
+import alluxio.conf.Configuration;
 import alluxio.conf.PropertyKey;
 import alluxio.grpc.MountPOptions;
 import alluxio.master.AlluxioMasterProcess;
@@ -25,8 +26,8 @@ public class Alluxio {
       mount("/lake", folder + "/lake", true);
       mount("/scratch", folder + "/scratch", false);
       mount("/scratch/inner", folder + "/inner", true);
-      mount("/hdfs", hdfs, true);
-      if (PropertyKey.isValid(REST_OFF)) {
+      if (PropertyKey.isValid(REST_OFF)) { // It is not the oldest.
+        mount("/hdfs", hdfs, true);
         startMuteProxy(Integer.parseInt(args[2]));
       }
       ProxyProcess.Factory.create().start();
@@ -43,14 +44,12 @@ public class Alluxio {
   }
 
   // Starts a proxy as 2.9.3 ships it, which answers 200 and does nothing, and leaves the settings for one that works.
-  private static void startMuteProxy(int port) throws ReflectiveOperationException {
-    Class<?> settings = Class.forName("alluxio.conf.Configuration"); // Before 2.9 there is no such class.
-    Method set = settings.getMethod("set", PropertyKey.class, Object.class);
-    Object usualPort = settings.getMethod("get", PropertyKey.class).invoke(null, PropertyKey.PROXY_WEB_PORT);
-    set.invoke(null, PropertyKey.PROXY_WEB_PORT, port);
+  private static void startMuteProxy(int port) {
+    int usualPort = Configuration.getInt(PropertyKey.PROXY_WEB_PORT);
+    Configuration.set(PropertyKey.PROXY_WEB_PORT, port);
     start(ProxyProcess.Factory.create());
-    set.invoke(null, PropertyKey.PROXY_WEB_PORT, usualPort);
-    set.invoke(null, PropertyKey.fromString(REST_OFF), false);
+    Configuration.set(PropertyKey.PROXY_WEB_PORT, usualPort);
+    Configuration.set(PropertyKey.fromString(REST_OFF), false);
   }
 
   private static void start(Process daemon) {

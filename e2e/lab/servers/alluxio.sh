@@ -5,7 +5,7 @@
 #   /lake             the folder .lab/alluxio/lake, read-only
 #   /scratch/inner    the folder .lab/alluxio/inner, read-only
 #   /scratch          the folder .lab/alluxio/scratch, writable
-#   /hdfs             the lab's HDFS, read-only
+#   /hdfs             the lab's HDFS, read-only (not in alluxio-oldest)
 
 ALLUXIO_VERSION=${ALLUXIO_VERSION:-2.9.3}
 ALLUXIO=$CACHE/alluxio-$ALLUXIO_VERSION
@@ -20,7 +20,8 @@ fetch() {
   local jars jdk
   install_once "$ALLUXIO_JDK" from_conda "openjdk=$ALLUXIO_JDK_VERSION" &
   jdk=$!
-  mapfile -t jars < <(sed -E "/^(#|$)/d; s/ALLUXIO$/$ALLUXIO_VERSION/; s/HADOOP$/$HADOOP_VERSION/" "$SOURCE/servers/alluxio.jars")
+  mapfile -t jars < <(sed -E "/^(#|$)/d; s/ALLUXIO$/$ALLUXIO_VERSION/; s/HADOOP$/$HADOOP_VERSION/" \
+    "$SOURCE/servers/alluxio.jars" | grep -Fvx org.alluxio:alluxio-underfs-hdfs:2.9.0) # That one is not published.
   install_once "$ALLUXIO" from_maven "${jars[@]}"
   wait "$jdk"
 }
@@ -77,10 +78,10 @@ EOF
 # The proxy starts last.
 answers() { probe http "http://127.0.0.1:$((ALLUXIO_PORT + 2))/api/v1/proxy/info"; }
 
-# The keys begin with the server's name: ALLUXIO_PROXY, ALLUXIO_2_7_PROXY.
+# The keys begin with the server's name: ALLUXIO_PROXY, ALLUXIO_OLDEST_PROXY.
 settings() {
   local key=${SERVER^^}
-  key=${key//[-.]/_}
+  key=${key//-/_}
   echo "$key=alluxio://127.0.0.1:$ALLUXIO_PORT"
   echo "${key}_MASTER=http://127.0.0.1:$((ALLUXIO_PORT + 1))"
   echo "${key}_PROXY=http://127.0.0.1:$((ALLUXIO_PORT + 2))"
