@@ -12,6 +12,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/thermocline/thermocline/internal/alluxio"
 	"github.com/thermocline/thermocline/internal/lake"
 	"github.com/thermocline/thermocline/internal/store"
 	"github.com/thermocline/thermocline/metaproxy/internal/message"
@@ -212,8 +213,16 @@ func (r *Router) address(route *route, object *methods.Object, text string, loca
 		return "", evicting
 	case route.kind != store.AlluxioCache:
 		return address, rewritten
+	case !isKeptAt(route.mounts, location, address):
+		return "", noCache
 	case time.Since(r.view.caughtUp) > maxInvalidatorLag, time.Since(r.vouched[location]) > r.VouchAge:
 		return "", unvouched
 	}
 	return address, rewritten
+}
+
+// isKeptAt reports whether an address is the copy that the invalidator evicts. Nested mounts can hold others.
+func isKeptAt(mounts []lake.Mount, location lake.Location, address string) bool {
+	kept, err := alluxio.Address(mounts, location)
+	return err == nil && string(kept) == strings.TrimRight(address, "/")
 }
