@@ -117,8 +117,10 @@ func (f *Feed) Written(tables []lake.Table) {
 // Expect is told of a write that began at a time and has raised an event, if the log is on. A log
 // that was turned off keeps its old events, so this is how it is found out.
 func (f *Feed) Expect(began time.Time) {
-	if !f.heard.since(began) {
-		f.owed.CompareAndSwap(0, time.Now().UnixMicro())
+	// In this order, an event that arrives meanwhile clears the debt on one side or the other.
+	f.owed.CompareAndSwap(0, time.Now().UnixMicro())
+	if f.heard.since(began) {
+		f.owed.Store(0)
 	}
 }
 
