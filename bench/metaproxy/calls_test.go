@@ -160,6 +160,8 @@ func createTable(b *testing.B, metastore client, database, folder string) (names
 		names = append(names, fmt.Sprint("p=", i))
 		all = append(all, fields(wire.ListOf(fmt.Sprint(i)), database, "t", int32(0), int32(0), storage(folder+"/t/"+names[i]), none))
 	}
-	metastore.call(b, "add_partitions", fields(wire.ListOf(all...)))
+	for few := range slices.Chunk(all, 5) { // each call's event must fit a column of Derby's
+		metastore.call(b, "add_partitions", fields(wire.ListOf(few...)))
+	}
 	return names
 }
