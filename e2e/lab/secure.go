@@ -1,75 +1,58 @@
 package lab
 
 import (
-	"bufio"
 	"fmt"
-	"io"
-	"os"
-	"os/exec"
-	"path/filepath"
+	"net"
+	"strconv"
 	"strings"
 	"testing"
 )
-
-const logTailBytes = 6000
 
 // SecureHDFS is a test's own HDFS, with Kerberos, two NameNodes and a key server. See docs/lab.md.
 type SecureHDFS struct {
 	// Dir holds conf/, krb5.conf, the keytabs, kinit, and each daemon's data.
 	Dir string
 
-	commands io.Writer
-	replies  *bufio.Scanner
+	script *script
 }
 
 // StartSecureHDFS installs what is missing, and runs the cluster until the test ends.
 func StartSecureHDFS(t testing.TB) *SecureHDFS {
 	t.Helper()
-	check := func(err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatalf("start the secure HDFS: %v", err)
-		}
-	}
-	Setting(t, "HDFS") // It needs the tools that make lab builds.
-	root, err := moduleRoot()
-	check(err)
-	cluster := &SecureHDFS{Dir: t.TempDir()}
-	log, err := os.Create(cluster.logPath())
-	check(err)
-	defer func() { check(log.Close()) }()
-
-	script := exec.Command(filepath.Join(root, "e2e", "lab", "secure", "run.sh"))
-	script.Dir, script.Stderr = cluster.Dir, log
-	commands, err := script.StdinPipe()
-	check(err)
-	replies, err := script.StdoutPipe()
-	check(err)
-	check(script.Start())
-	t.Cleanup(func() {
-		_ = commands.Close()
-		if err := script.Wait(); err != nil {
-			t.Errorf("the secure HDFS: %v", err)
-		}
-	})
-	cluster.commands, cluster.replies = commands, bufio.NewScanner(replies)
-	cluster.await(t, "start")
-	return cluster
+	dir := t.TempDir()
+	return &SecureHDFS{Dir: dir, script: startScript(t, dir, "run.sh")}
 }
 
 // Run runs one of Hadoop's own tools as the superuser, or a command of SecureHdfs.java.
 func (c *SecureHDFS) Run(t testing.TB, words ...string) {
 	t.Helper()
-	fmt.Fprintln(c.commands, strings.Join(words, "\t"))
-	c.await(t, strings.Join(words, " "))
+	fmt.Fprintln(c.script.commands, strings.Join(words, "\t"))
+	c.script.await(t, strings.Join(words, " "))
 }
 
-func (c *SecureHDFS) await(t testing.TB, step string) {
+// MetastoreSetup says what a metastore of a test's own demands of its clients.
+type MetastoreSetup struct {
+	Framed, TLS bool
+	// Protection turns Kerberos on. It is authentication, integrity or privacy.
+	Protection string
+}
+
+// SecureMetastore is a test's own Hive 3 metastore. Its principal is hive/localhost.
+type SecureMetastore struct {
+	// Address is thrift://localhost:PORT.
+	Address string
+	// Dir holds metastore.log; with TLS, ca.pem; with Kerberos, krb5.conf, kinit, and hive.keytab,
+	// cache.keytab and brief.keytab.
+	Dir string
+}
+
+// StartSecureMetastore installs what is missing, and runs the metastore until the test ends.
+// Several may run at once.
+func StartSecureMetastore(t testing.TB, setup MetastoreSetup) SecureMetastore {
 	t.Helper()
-	if !c.replies.Scan() || c.replies.Text() != "ok" {
-		log, _ := os.ReadFile(c.logPath())
-		t.Fatalf("the secure HDFS failed at %q. Its log ends:\n%s", step, log[max(0, len(log)-logTailBytes):])
-	}
+	_, port, _ := net.SplitHostPort(UnusedAddress(t))
+	_, kdcPort, _ := net.SplitHostPort(UnusedAddress(t))
+	dir := t.TempDir()
+	startScript(t, dir, "metastore.sh", port, kdcPort, strconv.FormatBool(setup.Framed), strconv.FormatBool(setup.TLS), setup.Protection)
+	return SecureMetastore{Address: "thrift://localhost:" + port, Dir: dir}
 }
-
-func (c *SecureHDFS) logPath() string { return filepath.Join(c.Dir, "cluster.log") }

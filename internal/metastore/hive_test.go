@@ -16,6 +16,7 @@ import (
 
 	"github.com/thermocline/thermocline/e2e/lab"
 	"github.com/thermocline/thermocline/internal/lake"
+	"github.com/thermocline/thermocline/internal/metastore/transport"
 	"github.com/thermocline/thermocline/internal/metastore/wire"
 )
 
@@ -102,7 +103,12 @@ func (o hiveOwner) dropTable(table lake.Table) {
 }
 
 func openLabHive(t *testing.T) (Catalog, owner) {
-	catalog, err := Open(lab.Setting(t, "METASTORE"), nil, Options{})
+	return openOwned(t, lab.Setting(t, "METASTORE"), Options{})
+}
+
+// openOwned makes a database of the test's own.
+func openOwned(t *testing.T, address string, options Options) (Catalog, owner) {
+	catalog, err := Open(address, nil, options)
 	require.NoError(t, err)
 	o := hiveOwner{t: t, hive: catalog.(hive), name: "t_" + strings.ToLower(rand.Text())}
 	o.root = "file://" + t.TempDir() + "/" + o.name + ".db"
@@ -111,7 +117,20 @@ func openLabHive(t *testing.T) (Catalog, owner) {
 	return catalog, o
 }
 
-func TestHiveConforms(t *testing.T) { conform(t, openLabHive) }
+// onEveryHive runs a test on each version of the metastore, side by side.
+func onEveryHive(t *testing.T, test func(t *testing.T, open func(*testing.T) (Catalog, owner))) {
+	lab.Up(t, "metastore3", "metastore4")
+	for version, key := range map[string]string{"2": "METASTORE", "3": "METASTORE3", "4": "METASTORE4"} {
+		t.Run("Hive "+version, func(t *testing.T) {
+			t.Parallel()
+			test(t, func(t *testing.T) (Catalog, owner) {
+				return openOwned(t, lab.Setting(t, key), Options{Transport: transport.Options{User: "thermocline"}})
+			})
+		})
+	}
+}
+
+func TestHiveConforms(t *testing.T) { onEveryHive(t, conform) }
 
 // flatten lists a struct's values by path, whatever the order of its maps.
 func flatten(into map[string]any, path string, value any) map[string]any {
@@ -134,8 +153,10 @@ func flatten(into map[string]any, path string, value any) map[string]any {
 	return into
 }
 
-func TestHiveTagWriteChangesNothingElse(t *testing.T) {
-	catalog, anyOwner := openLabHive(t)
+func TestHiveTagWriteChangesNothingElse(t *testing.T) { onEveryHive(t, tagWriteChangesNothingElse) }
+
+func tagWriteChangesNothingElse(t *testing.T, open func(*testing.T) (Catalog, owner)) {
+	catalog, anyOwner := open(t)
 	o := anyOwner.(hiveOwner)
 	for name, keys := range map[string][]string{"dt=1": {"dt"}, lake.Unpartitioned: nil} {
 		partition := lake.NewTable(o.name, fmt.Sprint("keys", len(keys))).Partition(name)

@@ -59,14 +59,14 @@ from_conda() {
   micromamba create --yes --quiet --override-channels --channel conda-forge --prefix "$@"
 }
 
-# from_debian DIR PACKAGE unpacks a package, and those that it needs and the
+# from_debian DIR PACKAGE... unpacks packages, and those that they need and the
 # system lacks. With package lists of its own, apt needs no root.
 from_debian() {
   local dir=$1 deb
   local apt=(apt-get -q -o "Dir::State::Lists=$dir/apt/lists" -o "Dir::Cache=$dir/apt" -o Debug::NoLocking=1)
   mkdir -p "$dir"/apt/{lists,archives}/partial
   "${apt[@]}" update
-  "${apt[@]}" install --yes --download-only --reinstall --no-install-recommends "$2"
+  "${apt[@]}" install --yes --download-only --reinstall --no-install-recommends "${@:2}"
   for deb in "$dir"/apt/archives/*.deb; do dpkg-deb --extract "$deb" "$dir"; done
   rm -rf "$dir/apt"
 }

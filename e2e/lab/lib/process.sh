@@ -73,3 +73,17 @@ stop() {
   rm -f "$(pid_file)"
   [[ -z ${pid:-} ]] || say "$SERVER stopped"
 }
+
+# await_line PID LOG TEXT waits until a job of this shell has logged TEXT.
+await_line() {
+  until grep -qs "$3" "$2"; do
+    kill -0 "$1" || die_with_log "$2" "a server died"
+    sleep 0.1
+  done
+}
+
+stop_jobs() {
+  local job
+  for job in $(jobs -p); do kill "$job" || true; done
+  wait
+}

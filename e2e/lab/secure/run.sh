@@ -10,11 +10,10 @@ source "$SOURCE/lib/settings.sh"
 source "$SOURCE/lib/install.sh"
 source "$SOURCE/lib/process.sh"
 source "$SOURCE/lib/java.sh"
+source "$SOURCE/lib/kerberos.sh"
 
-KRB5=$CACHE/krb5-$KRB5_VERSION
 # The key server does not run on the shaded jars that the lab's plain HDFS uses.
 HADOOP=$CACHE/hadoop-kms-$HADOOP_VERSION
-REALM=LAB.TEST
 SERVER="the secure HDFS"
 
 say() { printf 'lab: %s\n' "$*" >&2; }
@@ -22,48 +21,9 @@ die() { say "$@"; exit 1; }
 ports() { echo "$KDC_PORT" "$KMS_PORT" "${NAMENODE_PORTS[@]}"; }
 
 fetch() {
-  install_once "$KRB5" from_conda "krb5=$KRB5_VERSION"
+  fetch_kdc
   install_once "$HADOOP" from_maven "+org.apache.hadoop:hadoop-"{common,hdfs,hdfs-client,kms}":$HADOOP_VERSION"
   fetch_jdk
-}
-
-# add_principal NAME KEYTAB [OPTION...]
-add_principal() {
-  "$KRB5/sbin/kadmin.local" add_principal -randkey +requires_preauth "${@:3}" "$1"
-  "$KRB5/sbin/kadmin.local" ktadd -k "$2" "$1"
-}
-
-create_realm() {
-  cat >krb5.conf <<EOF
-[libdefaults]
-  default_realm = $REALM
-  dns_lookup_kdc = false
-  dns_lookup_realm = false
-  dns_canonicalize_hostname = false
-  udp_preference_limit = 1
-[realms]
-  $REALM = {
-    kdc = 127.0.0.1:$KDC_PORT
-  }
-EOF
-  cat >kdc.conf <<EOF
-[realms]
-  $REALM = {
-    kdc_listen = 127.0.0.1:$KDC_PORT
-    kdc_tcp_listen = 127.0.0.1:$KDC_PORT
-    database_name = $PWD/principals
-    key_stash_file = $PWD/stash
-  }
-[logging]
-  default = FILE:$PWD/kdc.log
-EOF
-  export KRB5_CONFIG=$PWD/krb5.conf KRB5_KDC_PROFILE=$PWD/kdc.conf KRB5CCNAME=FILE:$PWD/unused.tickets
-  "$KRB5/sbin/kdb5_util" create -s -P thermocline
-  add_principal hdfs/localhost servers.keytab
-  add_principal HTTP/localhost servers.keytab
-  add_principal cache/localhost cache.keytab
-  add_principal brief brief.keytab -maxlife "4 seconds"
-  ln -s "$KRB5/bin/kinit" kinit
 }
 
 configure_hadoop() {
@@ -135,16 +95,15 @@ fetch >&2
 exec 9>"$STATE/run/secure.lock"
 flock 9
 require_free_ports
-create_realm >&2
+{
+  create_realm
+  add_principal hdfs/localhost servers.keytab
+  add_principal HTTP/localhost servers.keytab
+} >&2
 configure_hadoop
 
-"$KRB5/sbin/krb5kdc" -n </dev/null >&2 &
-kdc=$!
-trap 'kill "$kdc"; wait' EXIT
-until grep -qs "commencing operation" kdc.log; do
-  kill -0 "$kdc" || die_with_log kdc.log "the KDC died"
-  sleep 0.1
-done
+trap stop_jobs EXIT
+start_kdc
 
 "${JAVA[@]}" -Xmx512m -XX:+UseSerialGC --add-opens java.base/java.lang=ALL-UNNAMED \
   "-Djava.security.krb5.conf=$KRB5_CONFIG" "-Djava.io.tmpdir=$PWD" "-Dkms.config.dir=$PWD/conf" \
