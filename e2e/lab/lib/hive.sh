@@ -71,6 +71,10 @@ EOF
     2) "${javac[@]}" "$SOURCE/servers/SerialListener.java" ;;
     4) "${javac[@]}" "$SOURCE/servers/Hive4Listener.java" ;;
   esac
+  if ((MAJOR > 2)) && [[ ! -d derby ]]; then
+    rm -rf new-derby
+    "${HIVE_JAVA[@]}" "$SOURCE/servers/SeedDerby.java" new-derby && mv new-derby derby
+  fi
 }
 
 start() {

@@ -16,11 +16,9 @@ public class Hive4Listener extends TransactionalMetaStoreEventListener {
   private final MessageBuilder messages = MessageBuilder.getInstance();
   private final MessageEncoder encoder;
 
-  public Hive4Listener(Configuration configuration) throws MetaException {
+  public Hive4Listener(Configuration configuration) {
     super(configuration);
     encoder = MessageFactory.getDefaultInstance(configuration);
-    // Reading the log creates its table. Created by the first event, it would block that event's own id.
-    HMSHandler.getMSForConf(configuration).getNextNotification(new NotificationEventRequest(Long.MAX_VALUE));
   }
 
   @Override

@@ -8,11 +8,21 @@ import (
 	"github.com/apache/thrift/lib/go/thrift"
 )
 
-const maxDepth = 64
+const (
+	maxDepth = 64
+	// maxValues bounds the memory that a message takes: one byte of it can become forty here.
+	maxValues = 1 << 24
+)
+
+// source counts the values of one message.
+type source struct {
+	thrift.TProtocol
+	values int
+}
 
 // Read implements thrift.TStruct.
 func (s *Struct) Read(ctx context.Context, in thrift.TProtocol) (err error) {
-	*s, err = readStruct(ctx, in, 0)
+	*s, err = readStruct(ctx, &source{TProtocol: in}, 0)
 	return err
 }
 
@@ -24,9 +34,12 @@ func ParseJSON(text string) (s Struct, err error) {
 	return s, err
 }
 
-func readValue(ctx context.Context, in thrift.TProtocol, kind thrift.TType, depth int) (any, error) {
+func readValue(ctx context.Context, in *source, kind thrift.TType, depth int) (any, error) {
 	if depth > maxDepth {
 		return nil, errors.New("thrift value is nested too deeply")
+	}
+	if in.values++; in.values > maxValues {
+		return nil, fmt.Errorf("thrift message holds more than %d values", maxValues)
 	}
 	switch kind {
 	case thrift.BOOL:
@@ -56,7 +69,7 @@ func readValue(ctx context.Context, in thrift.TProtocol, kind thrift.TType, dept
 	}
 }
 
-func readStruct(ctx context.Context, in thrift.TProtocol, depth int) (Struct, error) {
+func readStruct(ctx context.Context, in *source, depth int) (Struct, error) {
 	if _, err := in.ReadStructBegin(ctx); err != nil {
 		return nil, err
 	}
@@ -81,7 +94,7 @@ func readStruct(ctx context.Context, in thrift.TProtocol, depth int) (Struct, er
 }
 
 // Containers grow as their items arrive: a stated size is not to be trusted with an allocation.
-func readList(ctx context.Context, in thrift.TProtocol, isSet bool, depth int) (List, error) {
+func readList(ctx context.Context, in *source, isSet bool, depth int) (List, error) {
 	begin, end := in.ReadListBegin, in.ReadListEnd
 	if isSet {
 		begin, end = in.ReadSetBegin, in.ReadSetEnd
@@ -101,7 +114,7 @@ func readList(ctx context.Context, in thrift.TProtocol, isSet bool, depth int) (
 	return list, end(ctx)
 }
 
-func readMap(ctx context.Context, in thrift.TProtocol, depth int) (Map, error) {
+func readMap(ctx context.Context, in *source, depth int) (Map, error) {
 	keyType, valueType, size, err := in.ReadMapBegin(ctx)
 	if err != nil {
 		return Map{}, err
