@@ -18,6 +18,7 @@ import (
 	"github.com/thermocline/thermocline/internal/kerberos"
 	"github.com/thermocline/thermocline/internal/lake"
 	"github.com/thermocline/thermocline/internal/metastore/transport"
+	"github.com/thermocline/thermocline/internal/metastore/wire"
 )
 
 func readLog(t *testing.T, address string, link transport.Options) error {
@@ -29,21 +30,20 @@ func readLog(t *testing.T, address string, link transport.Options) error {
 	return err
 }
 
-// carriesLargeMessages sends and receives a table that is larger than any buffer on the way.
+// carriesLargeMessages writes a tag, and has the server echo a value that is larger than any buffer on the way.
 func carriesLargeMessages(t *testing.T, address string, link transport.Options) {
 	link.ConnectTimeout = time.Minute
 	catalog, anyOwner := openOwned(t, address, Options{Transport: link})
 	o := anyOwner.(hiveOwner)
-	whole := lake.NewTable(o.name, "large").Partition(lake.Unpartitioned)
+	whole := lake.NewTable(o.name, "orders").Partition(lake.Unpartitioned)
 	o.create(whole.Table, Plain)
-	o.alter(whole, func(parameters map[string]string) {
-		for _, key := range strings.Fields("a b c d e f g h") {
-			parameters[key] = strings.Repeat(key, 20_000)
-		}
-	})
 	_, err := catalog.EditTags(t.Context(), whole, tagForBI)
 	require.NoError(t, err)
 	require.Equal(t, lake.Tags{"bi": expiry}, o.read(whole).tags())
+	large := strings.Repeat("x", 200_000)
+	echo, err := o.hive.call(t.Context(), method{name: "partition_name_to_vals"}, "k="+large)
+	require.NoError(t, err)
+	require.Equal(t, []string{large}, wire.Items[string](echo, resultValue))
 	require.NoError(t, readLog(t, address, link))
 }
 

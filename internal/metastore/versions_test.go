@@ -48,7 +48,7 @@ func TestHiveEventsOfEveryVersion(t *testing.T) {
 
 		if !isHive2(t) {
 			o.call("truncate_table", o.name, "orders", wire.ListOf("dt=2"))
-			logged(lake.Changed, "dt=2")
+			logged(lake.Changed, "dt=2", "dt=2") // Hive logs a truncation twice.
 		}
 
 		o.call("rename_partition", o.name, "orders", wire.ListOf("2"), o.read(s.table.Partition("dt=2")).fields.With(partitionValues, wire.ListOf("3")))

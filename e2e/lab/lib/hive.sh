@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2153 # settings.sh sets HIVE_VERSIONS.
 # A Hive Metastore on an embedded Derby, with its notification log on. The file
 # that sources this one sets MAJOR, Hive's major version, and PORT.
 
