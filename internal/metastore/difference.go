@@ -170,7 +170,7 @@ func (o object) restored(difference lake.Difference) (object, error) {
 	var held wire.Struct
 	if difference.Value != nil {
 		buffer := thrift.NewTMemoryBuffer()
-		buffer.Buffer.Write(difference.Value)
+		buffer.Write(difference.Value)
 		if err := held.Read(context.Background(), thrift.NewTBinaryProtocolConf(buffer, nil)); err != nil {
 			return o, fmt.Errorf("the stored %s: %w", difference.Field, err)
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/thermocline/thermocline/e2e/lab"
 	"github.com/thermocline/thermocline/internal/lake"
 	"github.com/thermocline/thermocline/internal/metastore/hivetest"
 	"github.com/thermocline/thermocline/internal/metastore/wire"
@@ -112,4 +113,45 @@ func TestEveryEventOfATable(t *testing.T) {
 		assert.Empty(t, r.tagged())
 		assert.Zero(t, r.count("unreadable_events_total", "catalog"))
 	})
+}
+
+func TestAnotherCatalogsEventsCauseNothing(t *testing.T) {
+	onEachHive(t, func(t *testing.T, address string, major int) {
+		if major == 2 {
+			t.Skip("it has one catalog")
+		}
+		r := newRig(t, address)
+		w, flat := r.other, r.other.Create("flat").Partition(lake.Unpartitioned)
+		r.intend(store.ToLoad, flat)
+		r.expect("load flat")
+
+		catalog := "c" + w.Database
+		database := "@" + catalog + "#" + w.Database
+		w.Call("create_catalog", fields(1, fields(1, catalog, 3, "file://"+t.TempDir())))
+		w.Call("create_database", fields(1, w.Database, 3, "file://"+t.TempDir(), 8, catalog))
+		w.Call("create_table", w.NewTable("flat").With(17, catalog))
+		w.Call("alter_table", database, "flat", w.NewTable("renamed").With(17, catalog))
+		w.Call("drop_database", database, false, true)
+		w.Call("drop_catalog", fields(1, catalog))
+		r.expect()
+		assert.Equal(t, []string{"flat"}, r.tagged())
+	})
+}
+
+// The lab's Hive 4 logs no transactions.
+func TestAnACIDCommitOnHive3(t *testing.T) {
+	lab.Up(t, "metastore3")
+	r := newRig(t, lab.Setting(t, "METASTORE3"))
+	w, table := r.other, r.other.Create("t", "p")
+	w.Add(table, "p=1")
+	r.intend(store.ToLoad, table.Partition("p=1"))
+	r.expect("load t/p=1")
+	for end, jobs := range map[string][]string{"abort_txn": nil, "commit_txn": {"refresh+load t/p=1"}} {
+		ids := wire.Get[wire.List](w.Call("open_txns", fields(1, int32(1), 2, "user", 3, "host")), 1)
+		w.Call("allocate_table_write_ids", fields(1, table.Database, 2, table.Name, 3, ids))
+		r.expect()
+		w.Call(end, fields(1, ids.Items[0]))
+		r.expect(jobs...)
+	}
+	assert.Zero(t, r.count("unreadable_events_total", "catalog"))
 }

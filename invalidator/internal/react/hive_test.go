@@ -28,7 +28,8 @@ var expiry = time.Date(2026, 12, 28, 0, 0, 0, 0, time.UTC)
 
 // onEachHive runs a test on the lab's three metastores.
 func onEachHive(t *testing.T, test func(t *testing.T, address string, major int)) {
-	for i, key := range []string{"METASTORE"} {
+	lab.Up(t, "metastore3", "metastore4")
+	for i, key := range []string{"METASTORE", "METASTORE3", "METASTORE4"} {
 		t.Run(fmt.Sprint("hive", i+2), func(t *testing.T) {
 			t.Parallel()
 			test(t, lab.Setting(t, key), i+2)
