@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/tidwall/gjson"
 
 	"github.com/thermocline/thermocline/internal/lake"
 	"github.com/thermocline/thermocline/internal/metastore/wire"
@@ -114,6 +115,27 @@ func TestFormsOfOtherHives(t *testing.T) {
 		require.NoError(t, event.Unreadable)
 		assert.Equal(t, map[string]lake.ChangeKind{c.want: lake.Changed}, kinds(event))
 	}
+}
+
+// The first two messages are as the classes of Hive 3.1.3 and 4.0.1 print them.
+func TestTransactions(t *testing.T) {
+	begun := captured{EventType: "ALLOC_WRITE_ID_EVENT", Message: `{"server":"s","servicePrincipal":"p","dbName":"d","tableName":"t","txnIdList":[7],"writeIdList":[1],"timestamp":1}`}.read()
+	assert.Equal(t, lake.NewTable("d", "t"), begun.Table)
+	assert.Equal(t, lake.Transactions{Writing: []int64{7}}, begun.Transactions)
+	const end = `{"txnid":7,"timestamp":1,"server":"s","servicePrincipal":"p"}`
+	assert.Equal(t, lake.Transactions{Committed: []int64{7}}, captured{EventType: "COMMIT_TXN", Message: end}.read().Transactions)
+	assert.Equal(t, lake.Transactions{Aborted: []int64{7}}, captured{EventType: "ABORT_TXN", Message: end}.read().Transactions)
+	assert.Error(t, captured{EventType: "COMMIT_TXN", Message: `{}`}.read().Unreadable)
+}
+
+func TestABatchOfAltersHasTheDigestsOfSingleOnes(t *testing.T) {
+	single := capturedEvents(t)[132]
+	batch := single
+	batch.EventType = "ALTER_PARTITIONS"
+	batch.Message = `{"isTruncateOp":"false","tableObjJson":` + gjson.Get(single.Message, "tableObjJson").Raw +
+		`,"partitionListJson":[` + gjson.Get(single.Message, "partitionObjAfterJson").Raw + `]}`
+	assert.Equal(t, kinds(single.read()), kinds(batch.read()))
+	assert.Equal(t, &lake.Alteration{Digests: single.read().Changes[0].Alteration.Digests, Blind: true}, batch.read().Changes[0].Alteration)
 }
 
 func TestWhatOurWriteUndidIsInItsEvent(t *testing.T) {

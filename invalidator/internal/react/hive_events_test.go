@@ -7,7 +7,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/thermocline/thermocline/e2e/lab"
 	"github.com/thermocline/thermocline/internal/lake"
 	"github.com/thermocline/thermocline/internal/metastore/hivetest"
 	"github.com/thermocline/thermocline/internal/metastore/wire"
@@ -136,22 +135,4 @@ func TestAnotherCatalogsEventsCauseNothing(t *testing.T) {
 		r.expect()
 		assert.Equal(t, []string{"flat"}, r.tagged())
 	})
-}
-
-// The lab's Hive 4 logs no transactions.
-func TestAnACIDCommitOnHive3(t *testing.T) {
-	lab.Up(t, "metastore3")
-	r := newRig(t, lab.Setting(t, "METASTORE3"))
-	w, table := r.other, r.other.Create("t", "p")
-	w.Add(table, "p=1")
-	r.intend(store.ToLoad, table.Partition("p=1"))
-	r.expect("load t/p=1")
-	for end, jobs := range map[string][]string{"abort_txn": nil, "commit_txn": {"refresh+load t/p=1"}} {
-		ids := wire.Get[wire.List](w.Call("open_txns", fields(1, int32(1), 2, "user", 3, "host")), 1)
-		w.Call("allocate_table_write_ids", fields(1, table.Database, 2, table.Name, 3, ids))
-		r.expect()
-		w.Call(end, fields(1, ids.Items[0]))
-		r.expect(jobs...)
-	}
-	assert.Zero(t, r.count("unreadable_events_total", "catalog"))
 }
