@@ -18,7 +18,8 @@ func newSession(t testing.TB) *Session {
 }
 
 // fromServer is the first token that an acceptor would send.
-func fromServer(t testing.TB, message string, secret bool) []byte {
+func fromServer(t testing.TB, secret bool) []byte {
+	const message = "reply"
 	s := newSession(t)
 	if secret {
 		head := header(fromAcceptor|sealed, 0)
@@ -35,7 +36,7 @@ func fromServer(t testing.TB, message string, secret bool) []byte {
 
 func TestOnlyTheServersNextMessageIsTaken(t *testing.T) {
 	for _, secret := range []bool{false, true} {
-		s, token := newSession(t), fromServer(t, "reply", secret)
+		s, token := newSession(t), fromServer(t, secret)
 		message, err := s.Unwrap(token, secret)
 		require.NoError(t, err)
 		require.Equal(t, "reply", string(message))
@@ -51,13 +52,13 @@ func TestOnlyTheServersNextMessageIsTaken(t *testing.T) {
 			require.ErrorIs(t, err, errTampered, "cut at %d", i)
 		}
 	}
-	_, err := newSession(t).Unwrap(fromServer(t, "reply", false), true)
+	_, err := newSession(t).Unwrap(fromServer(t, false), true)
 	require.ErrorIs(t, err, errTampered, "not encrypted")
 }
 
 func FuzzTokens(f *testing.F) {
-	f.Add(fromServer(f, "reply", false))
-	f.Add(fromServer(f, "reply", true))
+	f.Add(fromServer(f, false))
+	f.Add(fromServer(f, true))
 	f.Fuzz(func(t *testing.T, token []byte) {
 		require.Error(t, newSession(t).Confirm(token))
 		if message, err := newSession(t).Unwrap(token, false); err == nil {

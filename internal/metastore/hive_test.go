@@ -102,10 +102,6 @@ func (o hiveOwner) dropTable(table lake.Table) {
 	o.call("drop_table", table.Database, table.Name, false)
 }
 
-func openLabHive(t *testing.T) (Catalog, owner) {
-	return openOwned(t, lab.Setting(t, "METASTORE"), Options{})
-}
-
 // openOwned makes a database of the test's own.
 func openOwned(t *testing.T, address string, options Options) (Catalog, owner) {
 	catalog, err := Open(address, nil, options)
