@@ -44,7 +44,7 @@ func TestAnEventDropsRepliesEvenInFlight(t *testing.T) {
 	s, p, engine := startCaching(t)
 	s.move("hdfs://nn/1")
 	s.raise("orders", "hot")
-	p.awaitLocations("orders", "hdfs://nn/1")
+	p.awaitLocations("hdfs://nn/1")
 
 	p.awaitCached(engine)
 	slow := connect(t, p.bi).as(t, "bob")

@@ -29,19 +29,19 @@ type routing struct {
 }
 
 // startRouting returns once the tagged partition of orders goes to a node.
-func startRouting(t *testing.T, adjust ...func(*metaproxy.Config)) (*scripted, *proxy, routing) {
+func startRouting(t *testing.T) (*scripted, *proxy, routing) {
 	s := newScripted(t, false)
-	p := startProxy(t, s.address, adjust...)
+	p := startProxy(t, s.address)
 	r := routing{node: p.addCache("node", store.NodeCache, nodeMount), stopInvalidator: p.invalidate()}
-	p.awaitLocations("orders", rewritten...)
+	p.awaitLocations(rewritten...)
 	return s, p, r
 }
 
-func (p *proxy) awaitLocations(table string, want ...string) {
+func (p *proxy) awaitLocations(want ...string) {
 	p.t.Helper()
 	engine := connect(p.t, p.bi)
 	defer func() { _ = engine.Close() }()
-	await.That(p.t, func(c *assert.CollectT) { assert.Equal(c, want, engine.locations(c, table)) })
+	await.That(p.t, func(c *assert.CollectT) { assert.Equal(c, want, engine.locations(c, "orders")) })
 }
 
 // awaitOutcome wants plain locations, for that reason.
@@ -127,7 +127,7 @@ func TestHealthIsThatOfTheMoment(t *testing.T) {
 
 	t.Log("Half of the nodes are enough, and fewer are not")
 	second := p.addCache("second", store.NodeCache, nodeMount)
-	p.awaitLocations("orders", rewritten...)
+	p.awaitLocations(rewritten...)
 	p.addCache("third", store.NodeCache, nodeMount).Close()
 	second.Close()
 	assert.Equal(t, plain, bi.locations(t, "orders"))
@@ -158,7 +158,7 @@ func TestAChangedPartitionStaysPlainUntilItIsEvicted(t *testing.T) {
 	stop := p.invalidate()
 	p.awaitOutcome("eviction_pending")
 	p.finishEvictions("node")
-	p.awaitLocations("orders", rewritten...)
+	p.awaitLocations(rewritten...)
 
 	t.Log("An event holds back its own partition alone")
 	stop()
@@ -208,7 +208,7 @@ func TestAlluxioNeedsAVouchAndALiveInvalidator(t *testing.T) {
 		require.Equal(t, plain, engine.locations(t, "orders"), "the vouch is too old")
 	}
 	p.vouch(time.Now())
-	p.awaitLocations("orders", inAlluxio+hotFolder, warehouse+coldFolder)
+	p.awaitLocations(inAlluxio+hotFolder, warehouse+coldFolder)
 	stop()
 	p.awaitOutcome("not_vouched")
 }
