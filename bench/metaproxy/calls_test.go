@@ -3,7 +3,9 @@ package metaproxy
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os/exec"
 	"path/filepath"
@@ -70,8 +72,12 @@ func BenchmarkCalls(b *testing.B) {
 		method string
 		args   wire.Struct
 	}{{"get_partitions_by_names", byNames}, {"get_table_req", fields(fields(database, "t"))}} {
-		b.Run(call.method, func(b *testing.B) {
-			took := medians(b, []client{direct, cached, uncached}, call.method, call.args)
+		report := func(b *testing.B, prepare func(client, *testing.B, string, wire.Struct) func() error) {
+			var asks []func() error
+			for _, c := range []client{direct, cached, uncached} {
+				asks = append(asks, prepare(c, b, call.method, call.args))
+			}
+			took := medians(b, asks)
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(took[0], "metastore-ms")
 			b.ReportMetric(took[1], "cached-ms")
@@ -79,18 +85,20 @@ func BenchmarkCalls(b *testing.B) {
 			b.ReportMetric(took[0]/took[1], "cached-times-as-fast")
 			b.ReportMetric(100*(took[2]/took[0]-1), "uncached-%-added")
 			rewritten(b)
-		})
+		}
+		b.Run(call.method+"/parsed", func(b *testing.B) { report(b, client.parsing) })
+		b.Run(call.method+"/last-byte", func(b *testing.B) { report(b, client.counting) })
 	}
 }
 
 // medians are in milliseconds. The order changes with each round, so that no client always follows another.
-func medians(b *testing.B, clients []client, method string, args wire.Struct) (middle []float64) {
+func medians(b *testing.B, clients []func() error) (middle []float64) {
 	samples := make([][]float64, len(clients))
 	for round := range warmUp + rounds {
 		for turn := range clients {
 			i := (round + turn*(1+round/len(clients)%2)) % len(clients)
 			began := time.Now()
-			_, err := clients[i].Call(b.Context(), method, &args, skipped{})
+			err := clients[i]()
 			if round >= warmUp {
 				samples[i] = append(samples[i], time.Since(began).Seconds()*1000)
 			}
@@ -111,7 +119,34 @@ func (skipped) Read(ctx context.Context, in thrift.TProtocol) error {
 	return in.Skip(ctx, thrift.STRUCT)
 }
 
-type client struct{ *thrift.TStandardClient }
+type client struct {
+	*thrift.TStandardClient
+	conn net.Conn
+}
+
+// parsing times a call until Apache Thrift has stepped through its reply.
+func (c client) parsing(b *testing.B, method string, args wire.Struct) func() error {
+	return func() error {
+		_, err := c.Call(b.Context(), method, &args, skipped{})
+		return err
+	}
+}
+
+// counting times a call until the last byte of its reply, whose size it learns beforehand.
+func (c client) counting(b *testing.B, method string, args wire.Struct) func() error {
+	encode := func(kind thrift.TMessageType, body wire.Struct) []byte {
+		buffer := thrift.NewTMemoryBuffer()
+		out := thrift.NewTBinaryProtocolConf(buffer, nil)
+		require.NoError(b, errors.Join(out.WriteMessageBegin(b.Context(), method, kind, 0), body.Write(b.Context(), out)))
+		return buffer.Bytes()
+	}
+	request, reply := encode(thrift.CALL, args), encode(thrift.REPLY, c.call(b, method, args))
+	return func() error {
+		_, sendErr := c.conn.Write(request)
+		_, err := io.ReadFull(c.conn, reply)
+		return errors.Join(sendErr, err)
+	}
+}
 
 func connect(b *testing.B, address string) client {
 	var conn net.Conn
@@ -122,7 +157,7 @@ func connect(b *testing.B, address string) client {
 	})
 	b.Cleanup(func() { _ = conn.Close() })
 	protocol := thrift.NewTBinaryProtocolConf(thrift.NewTBufferedTransport(thrift.NewStreamTransportRW(conn), 64<<10), nil)
-	return client{thrift.NewTStandardClient(protocol, protocol)}
+	return client{thrift.NewTStandardClient(protocol, protocol), conn}
 }
 
 func (c client) call(t require.TestingT, method string, args wire.Struct) (result wire.Struct) {

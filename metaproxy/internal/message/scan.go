@@ -91,6 +91,20 @@ func (s *scanner) field() (kind thrift.TType, id int16, ok bool) {
 	return kind, int16(binary.BigEndian.Uint16(s.data[s.at-2:])), true
 }
 
+// skipStringFields is the quick way over most of a reply: string fields that have wholly arrived.
+func (s *scanner) skipStringFields() {
+	const head = 7 // type, id and size
+	rest := s.data[s.at:]
+	for len(rest) >= head && rest[0] == thrift.STRING {
+		size := uint64(binary.BigEndian.Uint32(rest[3:]))
+		if size > uint64(len(rest)-head) {
+			break
+		}
+		rest = rest[head+size:]
+	}
+	s.at = len(s.data) - len(rest)
+}
+
 func (s *scanner) skip(kind thrift.TType, depth int) {
 	switch {
 	case kind == thrift.STRING:
@@ -100,7 +114,11 @@ func (s *scanner) skip(kind thrift.TType, depth int) {
 	case depth > maxDepth:
 		s.fail(fmt.Errorf("%w: it is nested more than %d deep", ErrLimit, maxDepth))
 	case kind == thrift.STRUCT:
-		for kind, _, ok := s.field(); ok; kind, _, ok = s.field() {
+		for s.skipStringFields(); ; s.skipStringFields() {
+			kind, _, ok := s.field()
+			if !ok {
+				return
+			}
 			s.skip(kind, depth+1)
 		}
 	case kind == thrift.LIST, kind == thrift.SET:

@@ -71,7 +71,9 @@ func (t Table) Back(text string) (string, error) {
 	return text, nil
 }
 
-func climbs(text string) bool { return slices.Contains(strings.Split(text, "/"), "..") }
+func climbs(text string) bool {
+	return strings.Contains(text, "/../") || strings.HasSuffix(text, "/..")
+}
 
 // move keeps what follows the prefix as it is spelled, and between buckets also s3, s3a or s3n.
 func move(text string, from, to lake.Location) (string, bool) {
