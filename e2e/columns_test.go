@@ -98,7 +98,8 @@ func TestIcebergIsCachedAsReadWithinItsQuota(t *testing.T) {
 	}
 	const quota = 8 << 20
 	d := deploy(t, "THERMOCLINE_CLUSTER=bi", "THERMOCLINE_CATALOG="+lab.Setting(t, "METASTORE"), "THERMOCLINE_STORE=sqlite:"+t.TempDir()+"/store.db")
-	node := serveTagged(d, d.serve("invalidator").admin)
+	invalidator := d.serve("invalidator").admin
+	node := serveTagged(d, invalidator)
 	table := scratchTable(t)
 	t.Cleanup(func() { lab.Query(t, "DROP TABLE IF EXISTS iceberg."+table) })
 	lab.Query(t, "CREATE TABLE iceberg."+table+" AS "+wideRows(1), "iceberg.collect_extended_statistics_on_write=false")
@@ -120,4 +121,11 @@ func TestIcebergIsCachedAsReadWithinItsQuota(t *testing.T) {
 	lab.Query(t, "SELECT checksum(ROW(c00, c01, c02, c04, c05, c06, c07, c08, c09, c10, c11, c12, c13, c14)) FROM iceberg."+table)
 	assert.Greater(t, node.metric(t, "cache_fetched_bytes_total")-fetched, float64(quota))
 	assert.InDelta(t, quota-1<<19, node.metric(t, "cache_used_bytes"), 1<<19)
+
+	t.Log("Without the rule, the bound is what the budget was charged")
+	d.rows(t, "tag", "apply", "--always", table, "--s3-endpoint", lab.Setting(t, "S3_ENDPOINT"))
+	hotSet, err := nodeapi.Client{URL: invalidator}.Report(t.Context(), nodeapi.Report{Node: "probe", Boot: "b", Cluster: "bi", URL: node.admin})
+	require.NoError(t, err)
+	require.Len(t, hotSet.Quotas, 1)
+	assert.InEpsilon(t, 20*64*15_000, hotSet.Quotas[0].Bytes, 0.1)
 }

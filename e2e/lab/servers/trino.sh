@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Trino, with the catalogs tpch, hive, cached, proxied and proxied_plain.
+# Trino, with the catalogs tpch, hive, cached, iceberg, proxied and proxied_plain.
 
 TRINO=$CACHE/trino-$TRINO_VERSION
 
@@ -14,7 +14,7 @@ start() {
   local home=$TRINO/opt/trino-server plugin
   mkdir -p etc/catalog plugin
   # Each further plugin would lengthen the start.
-  for plugin in hive tpch http-event-listener; do ln -sfn "$home/plugin/$plugin" "plugin/$plugin"; done
+  for plugin in hive iceberg tpch http-event-listener; do ln -sfn "$home/plugin/$plugin" "plugin/$plugin"; done
   cat >etc/config.properties <<EOF
 node.environment=lab
 node.id=lab
@@ -44,6 +44,7 @@ EOF
   {"prefix": "s3://hot-lake/", "endpoint": "http://127.0.0.1:$((PORT_BASE + 72))", "accessKey": "$S3_KEY", "secretKey": "$S3_SECRET"},
   {"accessKey": "$S3_KEY", "secretKey": "$S3_SECRET"}]}
 EOF
+  { echo connector.name=iceberg; hive_catalog "$CACHE_PORT" | grep -E '^hive\.(s3\.|metastore\.uri)'; } >etc/catalog/iceberg.properties
   # Trino's launcher would need Python, only to build this line.
   launch "${JAVA[@]}" -Xmx2g -XX:+UseG1GC -XX:ReservedCodeCacheSize=256m -Djdk.attach.allowAttachSelf=true \
     -Dconfig=etc/config.properties -cp "$home/lib/*" io.trino.server.TrinoServer

@@ -46,7 +46,14 @@ func (p Planner) update(ctx context.Context, change func(*store.Tx) error) error
 
 func (p Planner) carryOut(ctx context.Context, outcome *Outcome) (err error) {
 	applied := tags.Applied{Catalog: p.Catalog.Address(), Clusters: outcome.Request.Clusters, Mode: outcome.mode}
-	if err := p.update(ctx, func(tx *store.Tx) error { return applied.Write(ctx, tx) }); err != nil {
+	if err := p.update(ctx, func(tx *store.Tx) error {
+		for cluster := range applied.Clusters {
+			if err := tx.SetCharges(ctx, cluster, outcome.charges(cluster)); err != nil {
+				return err
+			}
+		}
+		return applied.Write(ctx, tx)
+	}); err != nil {
 		return err
 	}
 	steps := slices.DeleteFunc(slices.Clone(outcome.Steps), func(step policy.Step) bool {
@@ -128,6 +135,18 @@ func (p Planner) intend(ctx context.Context, tx *store.Tx, outcome *Outcome, ste
 		p.Log.Info(decision.Verb, "cluster", tag.Cluster, "partition", tag.Partition.String(), "reason", step.Reason)
 	}
 	return tx.PutTags(ctx, changed...)
+}
+
+// charges returns what the plan counts for the tables that are cached as they are read.
+func (o *Outcome) charges(cluster string) map[string]int64 {
+	charges := map[string]int64{}
+	for _, step := range o.Steps {
+		seen, described := o.view.Seen(step.Partition)
+		if step.Cluster == cluster && step.Action != policy.Untag && described && !seen.Format.Preloadable() {
+			charges[step.Partition.String()] = step.Bytes
+		}
+	}
+	return charges
 }
 
 // hasDrifted reports whether the catalog, as the plan saw it, disagrees with a tag.
