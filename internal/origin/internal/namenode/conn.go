@@ -61,14 +61,14 @@ func (c *Conn) connect() (err error) {
 	options.NamenodeDialFunc, options.DatanodeDialFunc = c.dialNameNode, c.dialDataNode
 	login := s.options.login
 	if login != nil {
-		if options.KerberosClient, err = login.current(); err != nil {
+		if options.KerberosClient, err = login.Client(); err != nil {
 			return err
 		}
 	}
 	client, err := hdfs.NewClient(options)
 	if err != nil {
 		if login != nil && c.dialed.Load() {
-			login.forget()
+			login.Forget()
 		}
 		return err
 	}

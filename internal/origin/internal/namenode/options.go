@@ -10,6 +10,7 @@ import (
 
 	"github.com/colinmarc/hdfs/v2"
 
+	"github.com/thermocline/thermocline/internal/kerberos"
 	"github.com/thermocline/thermocline/internal/origin/internal/hadoopconf"
 )
 
@@ -25,7 +26,7 @@ type Options struct {
 	client                           hdfs.ClientOptions
 	nameNodeTimeout, dataNodeTimeout time.Duration
 	// login is nil without Kerberos.
-	login *login
+	login *kerberos.Login
 }
 
 // NewOptions reads Hadoop's settings and the environment. It calls no server.
@@ -56,7 +57,7 @@ func NewOptions(conf *hadoopconf.Conf) (*Options, error) {
 	switch {
 	case err != nil:
 	case authentication == "kerberos":
-		o.login, err = newLogin()
+		o.login, err = kerberos.NewLogin("", "")
 	case authentication == "simple", authentication == "":
 		o.client.User, err = userName()
 	default:

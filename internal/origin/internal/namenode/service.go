@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/colinmarc/hdfs/v2"
+	"github.com/thermocline/thermocline/internal/kerberos"
 )
 
 const (
@@ -29,8 +30,6 @@ const (
 	// maxBreaks lets a call get past two bad replicas of three.
 	maxBreaks = 2
 )
-
-var errLogin = errors.New("cannot log in to Kerberos")
 
 // ErrBroken is for a call whose DataNode broke off. The library tries that one last from then on,
 // so the call is repeated however long it took.
@@ -103,7 +102,7 @@ func Hold[T any](ctx context.Context, s *Service, call func(*Conn) (T, error)) (
 				// Callers with short deadlines would otherwise never get past a NameNode that hangs.
 				s.prefer(s.after(conn.node))
 			}
-		case errors.Is(err, errLogin):
+		case errors.Is(err, kerberos.ErrLogin):
 			conn.Discard()
 			return none, nil, err
 		case IsAnswer(err) && conn.Client != nil:
