@@ -79,9 +79,12 @@ func (n *node) status() nodeapi.Status {
 	}
 	var faults []string
 	for _, disk := range n.pages.Disks() {
+		described := nodeapi.Disk{Path: disk.Path, State: string(disk.State), CapacityBytes: disk.CapacityBytes, UsedBytes: disk.UsedBytes}
 		if disk.Err != nil {
+			described.Fault = disk.Err.Error()
 			faults = append(faults, fmt.Sprintf("the disk %s is %s: %v", disk.Path, disk.State, disk.Err))
 		}
+		status.Disks = append(status.Disks, described)
 	}
 	status.Fault = strings.Join(faults, "; ")
 	return status

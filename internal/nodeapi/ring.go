@@ -46,6 +46,20 @@ type Status struct {
 	UsedBytes     int64  `json:"used_bytes"`
 	// Fault says why the node is down, or what is wrong with its disks.
 	Fault string `json:"fault,omitempty"`
+	Disks []Disk `json:"disks,omitempty"`
+}
+
+// Healthy is the state of a disk that serves hits and takes pages.
+const Healthy = "healthy"
+
+// Disk describes one of a node's disks.
+type Disk struct {
+	Path string `json:"path"`
+	// State is Healthy, "full" or "failed".
+	State         string `json:"state"`
+	CapacityBytes int64  `json:"capacity_bytes"`
+	UsedBytes     int64  `json:"used_bytes"`
+	Fault         string `json:"fault,omitempty"`
 }
 
 // Chunk is a range of a file, with its primary owner and then its secondary.

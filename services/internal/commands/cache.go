@@ -10,50 +10,33 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 
-	"github.com/thermocline/thermocline/internal/lake"
 	"github.com/thermocline/thermocline/internal/nodeapi"
-	"github.com/thermocline/thermocline/services/internal/config"
+	"github.com/thermocline/thermocline/services/internal/operate"
 	"github.com/thermocline/thermocline/services/internal/progress"
 	"github.com/thermocline/thermocline/services/internal/render"
 )
 
-// ringCommands work on a whole ring, through any one of its nodes.
-type ringCommands struct {
-	*app
-	settings config.Ring
+func (a *app) cacheGroup() *cobra.Command {
+	return group("cache", "Inspect, load and evict cache nodes: the ring of --node, or all that --server knows",
+		a.cacheStatus(),
+		a.ringCommand(&cobra.Command{
+			Use:     "load URL",
+			Short:   "Read the admitted files at or under a location into the ring",
+			Example: "  thermocline cache load s3://lake/sales.db/orders/dt=2026-12-01",
+			Args:    oneLocation,
+		}, (*session).load),
+		a.ringCommand(&cobra.Command{
+			Use:     "evict URL",
+			Short:   "Drop the pages and versions at or under a location from every node",
+			Example: "  thermocline cache evict s3://lake/sales.db/orders",
+			Args:    oneLocation,
+		}, (*session).evict))
 }
 
-// ringWork is a load or an eviction on every node.
-type ringWork func(nodeapi.Client, context.Context, lake.Location, func(nodeapi.Progress)) error
-
-func (a *app) cacheGroup() *cobra.Command {
-	c := &ringCommands{app: a}
-	commands := []*cobra.Command{{
-		Use:   "status",
-		Short: "List the nodes of a ring, as one of them sees it",
-		Long: `List the nodes of a ring, as one of them sees it.
-
-A node is up, down, or unsettled: serving, but asking the origin for the version on every read.`,
-		Example: "  thermocline cache status --node http://cache-1:9101",
-		Args:    cobra.NoArgs,
-		RunE:    func(command *cobra.Command, _ []string) error { return c.status(command.Context()) },
-	}, {
-		Use:     "load URL",
-		Short:   "Read the admitted files at or under a location into the ring",
-		Example: "  thermocline cache load s3://lake/sales.db/orders/dt=2026-12-01",
-		Args:    oneLocation,
-		RunE:    func(command *cobra.Command, args []string) error { return c.load(command.Context(), args[0]) },
-	}, {
-		Use:     "evict URL",
-		Short:   "Drop the pages and versions at or under a location from every node",
-		Example: "  thermocline cache evict s3://lake/sales.db/orders",
-		Args:    oneLocation,
-		RunE:    func(command *cobra.Command, args []string) error { return c.evict(command.Context(), args[0]) },
-	}}
-	for _, command := range commands {
-		c.settings.Flags(command.Flags())
-	}
-	return group("cache", "Inspect, load and evict a ring of cache nodes", commands...)
+func (a *app) ringCommand(command *cobra.Command, run func(*session, context.Context, operate.WorkRequest) error) *cobra.Command {
+	return a.operation(needsNode, command, func(ctx context.Context, s *session, location []string) error {
+		return run(s, ctx, operate.WorkRequest{Cluster: s.Cluster, Location: strings.Join(location, "")})
+	})
 }
 
 func oneLocation(_ *cobra.Command, args []string) error {
@@ -64,33 +47,50 @@ func oneLocation(_ *cobra.Command, args []string) error {
 }
 
 // nodeFault knows the S3 port by its error document, which no admin route sends.
-func nodeFault(err error) error {
-	if strings.Contains(err.Error(), "<Error><Code>") {
+func (s *session) nodeFault(err error) error {
+	switch {
+	case s.local == nil || operate.AsError(err).Code == operate.Invalid:
+		return err
+	case strings.Contains(err.Error(), "<Error><Code>"):
 		return usagef("--node names an S3 endpoint, such as a node's --listen address: give its --admin-listen address")
 	}
 	return fmt.Errorf("ask --node: %w", err)
 }
 
-func (c *ringCommands) status(ctx context.Context) error {
-	statuses, err := nodeapi.Client{URL: c.settings.Node}.Status(ctx)
-	if err != nil {
-		return nodeFault(err)
+func (a *app) cacheStatus() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "status",
+		Short: "List the nodes of a ring, as one of them sees it",
+		Long: `List the nodes of a ring, as one of them sees it.
+
+A node is up, down, or unsettled: serving, but asking the origin for the version on every read.
+A disk is healthy, full or failed.`,
+		Example: "  thermocline cache status --node http://cache-1:9101 --disks",
+		Args:    cobra.NoArgs,
 	}
-	rows := render.Rows{Columns: []string{"node", "address", "state", "used", "capacity", "fault"}}
-	for _, status := range statuses {
-		if status.State == nodeapi.Down {
-			status.UsedBytes = -1
+	byDisk := command.Flags().Bool("disks", false, "list the disks of the nodes that answer")
+	return a.operation(needsNode, command, func(ctx context.Context, s *session, _ []string) error {
+		found, err := s.operator.Nodes(ctx, operate.NodesRequest{Cluster: s.Cluster, Paging: everything})
+		if err != nil {
+			return s.nodeFault(err)
 		}
-		if status.CapacityBytes == 0 {
-			status.CapacityBytes = -1
+		nodes := render.Rows{Columns: []string{"node", "address", "state", "used", "capacity", "fault"}}
+		disks := render.Rows{Columns: []string{"node", "disk", "state", "used", "capacity", "fault"}}
+		for _, node := range found.Items {
+			nodes.Add(node.Node, node.Address, node.State, node.Used, node.Capacity, node.Fault)
+			for _, disk := range node.Disks {
+				disks.Add(node.Node, disk.Path, disk.State, render.Bytes(disk.UsedBytes), render.Bytes(disk.CapacityBytes), disk.Fault)
+			}
 		}
-		rows.Add(status.Node, status.Address, status.State, render.Bytes(status.UsedBytes), render.Bytes(status.CapacityBytes), status.Fault)
-	}
-	return rows.Write(c.stdout, c.Output)
+		if *byDisk {
+			return s.write(disks, "No node answers.")
+		}
+		return s.write(nodes, "No node has reported.")
+	})
 }
 
-func (c *ringCommands) load(ctx context.Context, address string) error {
-	reports, err := c.follow(ctx, "loading", nodeapi.Client.LoadAll, address)
+func (s *session) load(ctx context.Context, request operate.WorkRequest) error {
+	reports, err := s.follow(ctx, "loading", s.operator.Load, request)
 	if err != nil {
 		return err
 	}
@@ -99,13 +99,13 @@ func (c *ringCommands) load(ctx context.Context, address string) error {
 		rows.Add(report.Node, report.Address, int(report.Files), render.Bytes(report.Bytes), report.Fault)
 	}
 	if !slices.ContainsFunc(reports, func(p nodeapi.Progress) bool { return p.Files > 0 || p.Fault != "" }) {
-		fmt.Fprintln(c.stderr, "Nothing was loaded: the location holds no data file that the nodes admit.")
+		s.tell("Nothing was loaded: the location holds no data file that the nodes admit.")
 	}
-	return c.conclude(rows, reports)
+	return s.conclude(rows, reports)
 }
 
-func (c *ringCommands) evict(ctx context.Context, address string) error {
-	reports, err := c.follow(ctx, "evicting", nodeapi.Client.EvictAll, address)
+func (s *session) evict(ctx context.Context, request operate.WorkRequest) error {
+	reports, err := s.follow(ctx, "evicting", s.operator.Evict, request)
 	if err != nil {
 		return err
 	}
@@ -113,19 +113,18 @@ func (c *ringCommands) evict(ctx context.Context, address string) error {
 	for _, report := range reports {
 		rows.Add(report.Node, report.Address, render.Bytes(report.Bytes), report.Fault)
 	}
-	return c.conclude(rows, reports)
+	return s.conclude(rows, reports)
 }
 
+// ringWork is a load or an eviction on every node.
+type ringWork func(context.Context, operate.WorkRequest, func(nodeapi.Progress)) error
+
 // follow shows the progress of some work, and returns each node's last report.
-func (c *ringCommands) follow(ctx context.Context, label string, work ringWork, address string) (reports []nodeapi.Progress, err error) {
-	location, err := lake.ParseLocation(address)
-	if err != nil {
-		return nil, usageError{err}
-	}
-	bar := progress.Bar(c.stderr, label, -1, progressbar.OptionShowBytes(true), progressbar.OptionUseIECUnits(true))
+func (s *session) follow(ctx context.Context, label string, work ringWork, request operate.WorkRequest) (reports []nodeapi.Progress, err error) {
+	bar := progress.Bar(s.stderr, label, -1, progressbar.OptionShowBytes(true), progressbar.OptionUseIECUnits(true))
 	defer func() { _ = bar.Finish() }()
 	var done int
-	err = work(nodeapi.Client{URL: c.settings.Node}, ctx, location, func(report nodeapi.Progress) {
+	err = work(ctx, request, func(report nodeapi.Progress) {
 		at := slices.IndexFunc(reports, func(p nodeapi.Progress) bool { return p.Member == report.Member })
 		if at < 0 {
 			at, reports = len(reports), append(reports, nodeapi.Progress{})
@@ -138,13 +137,14 @@ func (c *ringCommands) follow(ctx context.Context, label string, work ringWork, 
 		reports[at] = report
 	})
 	if err != nil {
-		return nil, nodeFault(err)
+		return nil, s.nodeFault(err)
 	}
+	slices.SortStableFunc(reports, func(a, b nodeapi.Progress) int { return strings.Compare(a.Node, b.Node) })
 	return reports, nil
 }
 
-func (c *ringCommands) conclude(rows render.Rows, reports []nodeapi.Progress) error {
-	if err := rows.Write(c.stdout, c.Output); err != nil {
+func (s *session) conclude(rows render.Rows, reports []nodeapi.Progress) error {
+	if err := rows.Write(s.stdout, s.Output); err != nil {
 		return err
 	}
 	nodes := len(reports)

@@ -1,16 +1,16 @@
 package commands
 
 import (
+	"context"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/thermocline/thermocline/internal/lakeview"
-	"github.com/thermocline/thermocline/internal/policy"
+	"github.com/thermocline/thermocline/services/internal/operate"
 )
 
 func (a *app) heat() *cobra.Command {
-	return &cobra.Command{
+	return a.operation(needsStore, &cobra.Command{
 		Use:   "heat",
 		Short: "List the partitions read in the last seven days, hottest first",
 		Long: `List the partitions read in the last seven days, hottest first.
@@ -19,21 +19,15 @@ An access is one query reading one partition, and heat is the accesses divided b
 The partition "*" stands for scans whose events do not name their partitions.`,
 		Example: "  thermocline heat --cluster bi --output csv",
 		Args:    cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
-			db, err := a.connectStore(command.Context())
-			if err != nil {
-				return err
-			}
-			now := a.now()
-			history, err := lakeview.History(command.Context(), db.Reader, a.Cluster, now, policy.Window)
-			if err != nil {
-				return err
-			}
-			rows := newPartitionRows("accesses", "heat")
-			for _, usage := range history.Hottest(now) {
-				rows.add(usage.Cluster, usage.Partition, usage.Accesses, usage.Heat())
-			}
-			return a.print(rows, "No reads in the seven days before "+now.Format(time.RFC3339)+" in "+db.String()+". --at looks at another time.")
-		},
-	}
+	}, func(ctx context.Context, s *session, _ []string) error {
+		heat, err := s.operator.Heat(ctx, operate.ListRequest{Scope: s.scope(), Paging: everything})
+		if err != nil {
+			return err
+		}
+		rows := newPartitionRows("accesses", "heat")
+		for _, usage := range heat.Items {
+			rows.add(usage.Cluster, usage.Lake(), usage.Accesses, usage.Heat)
+		}
+		return s.print(rows, "No reads in the seven days before "+heat.At.Format(time.RFC3339)+" in "+heat.Store+". --at looks at another time.")
+	})
 }

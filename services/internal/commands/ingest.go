@@ -10,8 +10,8 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 
-	"github.com/thermocline/thermocline/lineage"
 	"github.com/thermocline/thermocline/services/internal/config"
+	"github.com/thermocline/thermocline/services/internal/operate"
 	"github.com/thermocline/thermocline/services/internal/progress"
 	"github.com/thermocline/thermocline/services/internal/render"
 )
@@ -25,7 +25,7 @@ func (a *app) ingest() *cobra.Command {
 
 A query counts once, so a file may be given again. A line that cannot be read is reported, kept
 for "thermocline rejected", and passed over. The command fails if a file cannot be read, or
-holds bad lines and nothing else.`,
+holds bad lines and nothing else. With --server, a file may have 16 MiB when gzipped.`,
 		Example: "  thermocline ingest --cluster bi events-*.jsonl.gz",
 		Args: func(_ *cobra.Command, files []string) error {
 			if len(files) == 0 {
@@ -33,35 +33,30 @@ holds bad lines and nothing else.`,
 			}
 			return nil
 		},
-		RunE: func(command *cobra.Command, files []string) error {
-			db, err := a.connectStore(command.Context())
-			if err != nil {
-				return err
-			}
-			counting := lineage.Config{Store: db, Cluster: a.eventCluster(), Now: a.now, Catalogs: events.Catalogs}
-			rows := render.Rows{Columns: []string{"file", "counted", "duplicate", "ignored", "rejected"}}
-			var failures error
-			for _, name := range files {
-				tally, err := a.ingestFile(command.Context(), counting, name, command.InOrStdin())
-				if err == nil && tally.Rejected > 0 && tally.Counted+tally.Duplicate+tally.Ignored == 0 {
-					err = fmt.Errorf("%s holds no event that can be counted, for the reasons above (the format is one event on each line)", sourceName(name))
-				}
-				failures = errors.Join(failures, err)
-				rows.Add(name, tally.Counted, tally.Duplicate, tally.Ignored, tally.Rejected)
-			}
-			return errors.Join(failures, rows.Write(a.stdout, a.Output))
-		},
 	}
 	events.Flags(command.Flags())
-	return command
+	return a.operation(needsStore, command, func(ctx context.Context, s *session, files []string) error {
+		request := operate.IngestRequest{Scope: s.scope(), Catalogs: events.Catalogs}
+		rows := render.Rows{Columns: []string{"file", "counted", "duplicate", "ignored", "rejected"}}
+		var failures error
+		for _, name := range files {
+			tally, err := a.ingestFile(ctx, s.operator, request, name, command.InOrStdin())
+			if err == nil && tally.Rejected > 0 && tally.Counted+tally.Duplicate+tally.Ignored == 0 {
+				err = fmt.Errorf("%s holds no event that can be counted, for the reasons above (the format is one event on each line)", sourceName(name))
+			}
+			failures = errors.Join(failures, err)
+			rows.Add(name, tally.Counted, tally.Duplicate, tally.Ignored, tally.Rejected)
+		}
+		return errors.Join(failures, rows.Write(a.stdout, a.Output))
+	})
 }
 
-func (a *app) ingestFile(ctx context.Context, counting lineage.Config, name string, stdin io.Reader) (lineage.Tally, error) {
+func (a *app) ingestFile(ctx context.Context, operator operate.Operator, request operate.IngestRequest, name string, stdin io.Reader) (operate.Tally, error) {
 	input, size := stdin, int64(-1)
 	if name != "-" {
 		file, err := os.Open(name)
 		if err != nil {
-			return lineage.Tally{}, err
+			return operate.Tally{}, err
 		}
 		defer func() { _ = file.Close() }()
 		input = file
@@ -69,12 +64,12 @@ func (a *app) ingestFile(ctx context.Context, counting lineage.Config, name stri
 			size = info.Size()
 		}
 	}
-	name = sourceName(name)
-	bar := progress.Bar(a.stderr, name, size, progressbar.OptionShowBytes(true), progressbar.OptionUseIECUnits(true))
+	request.Name = sourceName(name)
+	bar := progress.Bar(a.stderr, request.Name, size, progressbar.OptionShowBytes(true), progressbar.OptionUseIECUnits(true))
 	defer func() { _ = bar.Finish() }()
-	return lineage.Ingest(ctx, counting, name, io.TeeReader(input, barWriter{bar}), func(where string, why error) {
+	return operator.Ingest(ctx, request, io.TeeReader(input, barWriter{bar}), func(line operate.Rejection) {
 		_ = bar.Clear()
-		fmt.Fprintf(a.stderr, "%s: %v\n", where, why)
+		fmt.Fprintf(a.stderr, "%s: %s\n", line.Source, line.Reason)
 	})
 }
 

@@ -2,26 +2,22 @@ package commands
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
 	"os/user"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/thermocline/thermocline/internal/lake"
 	"github.com/thermocline/thermocline/services/internal/config"
-	"github.com/thermocline/thermocline/tagger"
+	"github.com/thermocline/thermocline/services/internal/operate"
 )
 
 // targetCommand is a command about one DB.TABLE[/PARTITION].
-func (a *app) targetCommand(command *cobra.Command, run func(*cobra.Command, tagger.Config, lake.Partition) error) *cobra.Command {
-	var (
-		storage config.Storage
-		target  lake.Partition
-	)
-	storage.Flags(command.Flags())
+func (a *app) targetCommand(command *cobra.Command, run func(ctx context.Context, s *session, target string) error) *cobra.Command {
+	var target lake.Partition
 	command.Use += " DB.TABLE[/PARTITION]"
 	command.Args = func(_ *cobra.Command, args []string) (err error) {
 		if len(args) != 1 {
@@ -30,18 +26,11 @@ func (a *app) targetCommand(command *cobra.Command, run func(*cobra.Command, tag
 		target, err = lake.ParseTarget(args[0])
 		return err
 	}
-	command.RunE = func(command *cobra.Command, _ []string) error {
-		config, err := a.taggerConfig(command.Context(), storage)
-		if err != nil {
-			return err
-		}
-		return run(command, config, target)
-	}
-	return command
+	return a.operation(needsCatalog, command, func(ctx context.Context, s *session, _ []string) error { return run(ctx, s, target.Target()) })
 }
 
 func (a *app) tagPin() *cobra.Command {
-	return a.overrideCommand(false, &cobra.Command{
+	return a.overrideCommand(operate.Pin, &cobra.Command{
 		Use:     "pin",
 		Short:   "Keep a partition cached, or a table with its future partitions",
 		Example: "  thermocline tag pin sales.orders/dt=2026-11-27 --cluster bi --ttl 30d",
@@ -49,27 +38,26 @@ func (a *app) tagPin() *cobra.Command {
 }
 
 func (a *app) tagBan() *cobra.Command {
-	return a.overrideCommand(true, &cobra.Command{
+	return a.overrideCommand(operate.Ban, &cobra.Command{
 		Use:     "ban",
 		Short:   "Keep a partition or a table out of the caches",
 		Example: "  thermocline tag ban hr.salaries",
 	})
 }
 
-func (a *app) overrideCommand(ban bool, command *cobra.Command) *cobra.Command {
+func (a *app) overrideCommand(kind string, command *cobra.Command) *cobra.Command {
 	var pin config.Pin
 	pin.Flags(command.Flags())
-	return a.targetCommand(command, func(command *cobra.Command, config tagger.Config, target lake.Partition) error {
-		override := lake.Override{Cluster: a.Cluster, Target: target, Ban: ban, Expires: lake.Never, Who: cmp.Or(pin.By, whoAmI()), When: a.now()}
-		if pin.TTL > 0 {
-			override.Expires = override.When.Add(pin.TTL).Truncate(time.Second)
-		}
-		outcome, err := config.Planner().Override(command.Context(), override)
+	return a.targetCommand(command, func(ctx context.Context, s *session, target string) error {
+		plan, err := s.operator.Override(ctx, operate.OverrideRequest{
+			ClearRequest: operate.ClearRequest{PlanScope: s.planScope(), Target: target, By: cmp.Or(pin.By, whoAmI()), Limit: operate.All},
+			Kind:         kind, TTLSeconds: int64(pin.TTL.Seconds()),
+		})
 		if err != nil {
 			return err
 		}
-		a.noteObserved(outcome.Request)
-		return a.printSteps(outcome.Steps, "Recorded. No tag had to change.")
+		s.noteObserved(plan)
+		return s.printSteps(plan, "Recorded. No tag had to change.")
 	})
 }
 
@@ -87,18 +75,18 @@ func (a *app) tagClear() *cobra.Command {
 		Use:     "clear",
 		Short:   "Remove pins and bans, and let the policy decide again",
 		Example: "  thermocline tag clear sales.orders",
-	}, func(command *cobra.Command, config tagger.Config, target lake.Partition) error {
-		cleared, outcome, err := config.Planner().Clear(command.Context(), target, whoAmI())
-		for _, override := range cleared {
-			fmt.Fprintf(a.stderr, "Cleared %s: %s.\n", override.Target.Target(), override)
-		}
+	}, func(ctx context.Context, s *session, target string) error {
+		plan, err := s.operator.Clear(ctx, operate.ClearRequest{PlanScope: s.planScope(), Target: target, By: whoAmI(), Limit: operate.All})
 		if err != nil {
 			return err
 		}
-		if len(cleared) == 0 {
-			fmt.Fprintf(a.stderr, "%s had no pin or ban.\n", target.Target())
+		for _, override := range plan.Cleared {
+			s.tell("Cleared %s: %s.", override.Target, override)
 		}
-		a.noteObserved(outcome.Request)
-		return a.printSteps(outcome.Steps, "No tag had to change.")
+		if len(plan.Cleared) == 0 {
+			s.tell("%s had no pin or ban.", target)
+		}
+		s.noteObserved(plan)
+		return s.printSteps(plan, "No tag had to change.")
 	})
 }

@@ -9,13 +9,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/thermocline/thermocline/internal/store"
+	"github.com/thermocline/thermocline/services/internal/operate"
 	"github.com/thermocline/thermocline/services/internal/render"
 )
 
 func (a *app) rejected() *cobra.Command {
 	var id int64
-	return &cobra.Command{
+	return a.operation(needsStore, &cobra.Command{
 		Use:   "rejected [ID]",
 		Short: "List the events that could not be counted, or print one",
 		Long: `List the events that could not be counted, with where each came from and why, or print one.
@@ -31,46 +31,34 @@ the text of its query.`,
 			}
 			return nil
 		},
-		RunE: func(command *cobra.Command, args []string) error {
-			db, err := a.connectStore(command.Context())
-			if err != nil {
-				return err
-			}
-			if len(args) == 0 {
-				return a.listRejected(command.Context(), db)
-			}
-			return a.printRejected(command.Context(), db, id)
-		},
-	}
+	}, func(ctx context.Context, s *session, args []string) error {
+		if len(args) == 0 {
+			return s.listRejected(ctx)
+		}
+		return s.printRejected(ctx, id)
+	})
 }
 
-func (a *app) listRejected(ctx context.Context, db *store.Store) error {
-	events, err := db.RejectedEvents(ctx)
+func (s *session) listRejected(ctx context.Context) error {
+	events, err := s.operator.Rejected(ctx, everything)
 	if err != nil {
 		return err
-	}
-	if len(events) == 0 && a.Output == "table" {
-		fmt.Fprintln(a.stderr, "No rejected events are kept.")
-		return nil
 	}
 	rows := render.Rows{Columns: []string{"id", "time", "bytes", "source", "reason"}}
-	for _, event := range events {
-		rows.Add(int(event.ID), event.Time.Format(time.RFC3339), render.Bytes(event.Bytes), event.Source, event.Reason)
+	for _, event := range events.Items {
+		rows.Add(int(event.ID), event.Time.Format(time.RFC3339), event.Bytes, event.Source, event.Reason)
 	}
-	return rows.Write(a.stdout, a.Output)
+	return s.write(rows, "No rejected events are kept.")
 }
 
-func (a *app) printRejected(ctx context.Context, db *store.Store, id int64) error {
-	body, size, found, err := db.RejectedBody(ctx, id)
+func (s *session) printRejected(ctx context.Context, id int64) error {
+	kept, err := s.operator.RejectedBody(ctx, operate.RejectedRequest{ID: id})
 	if err != nil {
 		return err
 	}
-	if !found {
-		return fmt.Errorf(`no rejected event has the id %d; "thermocline rejected" lists those that are kept`, id)
+	if !kept.Whole {
+		s.tell("Only the first %d bytes of this event were kept.", len(kept.Body))
 	}
-	if size != int64(len(body)) {
-		fmt.Fprintf(a.stderr, "Only the first %d bytes of this event were kept.\n", len(body))
-	}
-	_, err = fmt.Fprintf(a.stdout, "%s\n", body)
+	_, err = fmt.Fprintf(s.stdout, "%s\n", kept.Body)
 	return err
 }

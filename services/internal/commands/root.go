@@ -48,14 +48,16 @@ func Execute(ctx context.Context, args []string) int {
 
 func (a *app) root() *cobra.Command {
 	root := group("thermocline", "Keep a data lake's hot partitions cached",
-		a.demo(), a.serve(), a.cacheGroup(), a.ingest(), a.rejected(), a.heat(), a.why(), a.simulate(),
+		a.demo(), a.serve(), a.status(), a.cacheGroup(), a.ingest(), a.rejected(), a.heat(), a.why(), a.simulate(),
 		group("jobs", "List and retry the loads and evictions that caches are owed", a.jobsList(), a.jobsRetry()),
-		group("tag", "Plan, apply, list and override the tags that mark hot partitions", a.tagPlan(), a.tagApply(), a.tagList(), a.tagPin(), a.tagBan(), a.tagClear()))
+		group("tag", "Plan, apply, list and override the tags that mark hot partitions", a.tagPlan(), a.tagApply(), a.tagList(), a.tagPin(), a.tagBan(), a.tagClear(),
+			a.tagExport(), a.tagImport()))
 	root.Long = `Thermocline learns from query events which partitions are hot, tags them in the Hive Metastore,
 keeps them in a page cache that engines read through S3, and drops them when they change or cool.
 
 Settings come from flags, then THERMOCLINE_* variables (--min-heat is THERMOCLINE_MIN_HEAT),
-then the file given by --config.`
+then the file given by --config. With --server URL, an operator's command works through a daemon's
+admin address, and needs no store or catalog.`
 	root.Example = "  thermocline demo"
 	root.SilenceErrors, root.SilenceUsage = true, true
 	if build, ok := debug.ReadBuildInfo(); ok {

@@ -17,9 +17,9 @@ import (
 	"github.com/thermocline/thermocline/internal/lakeview"
 	"github.com/thermocline/thermocline/internal/simulate"
 	"github.com/thermocline/thermocline/internal/store"
-	"github.com/thermocline/thermocline/lineage"
 	"github.com/thermocline/thermocline/services/internal/config"
 	"github.com/thermocline/thermocline/services/internal/curves"
+	"github.com/thermocline/thermocline/services/internal/operate"
 	"github.com/thermocline/thermocline/services/internal/render"
 )
 
@@ -144,9 +144,10 @@ func (s *simulation) read(ctx context.Context, db *store.Store, files []string, 
 		now = s.At
 	}
 	log := simulate.NewLog()
-	counting := lineage.Config{Store: db, Cluster: s.eventCluster(), Now: func() time.Time { return now }, Catalogs: s.settings.Catalogs}
+	counter := operate.New(operate.Backends{Store: db})
+	request := operate.IngestRequest{Scope: operate.Scope{Cluster: s.Cluster, At: now}, Catalogs: s.settings.Catalogs}
 	for _, name := range files {
-		if _, err := s.ingestFile(ctx, counting, name, stdin); err != nil {
+		if _, err := s.ingestFile(ctx, counter, request, name, stdin); err != nil {
 			return nil, err
 		}
 	}

@@ -1,17 +1,12 @@
 package commands
 
 import (
-	"maps"
-	"slices"
+	"context"
 
 	"github.com/spf13/cobra"
 
-	"github.com/thermocline/thermocline/internal/lake"
-	"github.com/thermocline/thermocline/internal/lakeview"
 	"github.com/thermocline/thermocline/services/internal/config"
-	"github.com/thermocline/thermocline/services/internal/render"
-	"github.com/thermocline/thermocline/services/internal/why"
-	"github.com/thermocline/thermocline/tagger"
+	"github.com/thermocline/thermocline/services/internal/operate"
 )
 
 func (a *app) why() *cobra.Command {
@@ -23,37 +18,31 @@ func (a *app) why() *cobra.Command {
 It goes by the settings of the last plan that was applied, unless --budget, --min-heat or a rule is set.`,
 		Example: "  thermocline why sales.orders/dt=2026-12-01",
 	}
-	var settings config.Policy
+	var settings config.PolicyText
 	settings.Flags(command.Flags())
-	return a.targetCommand(command, func(command *cobra.Command, config tagger.Config, target lake.Partition) error {
-		ctx := command.Context()
-		if err := lakeview.Find(ctx, config.Catalog, target); err != nil {
-			return err
+	return a.targetCommand(command, func(ctx context.Context, s *session, target string) error {
+		request := operate.WhyRequest{PlanScope: s.planScope(), Target: target, PolicyText: settings}
+		if s.Output != "table" {
+			request.Paging = everything
 		}
-		if slices.ContainsFunc([]string{"budget", "min-heat", "always", "never", "quota", "remote"}, command.Flags().Changed) {
-			config.Options = &settings.Options
-		}
-		planner := config.Planner()
-		var done func()
-		planner.Progress, done = a.showProgress("planning tables")
-		outcome, err := planner.Explain(ctx, target)
+		done := s.showPlanning()
+		explanation, err := s.operator.Why(ctx, request)
 		if done(); err != nil {
 			return err
 		}
-		inquiry := why.Inquiry{Store: config.Store.Reader, Catalog: config.Catalog, Plan: outcome.Plan, Request: outcome.Request, History: outcome.History, Tags: outcome.Tags}
-		if a.Output == "table" {
-			for _, cluster := range slices.Sorted(maps.Keys(outcome.Clusters)) {
-				if err := inquiry.Tell(ctx, a.stdout, cluster); err != nil {
+		if s.Output == "table" {
+			for _, story := range explanation.Stories {
+				if err := story.Write(s.stdout); err != nil {
 					return err
 				}
 			}
 			return nil
 		}
 		rows := newPartitionRows("tagged", "expires", "action", "bytes", "heat", "forecast", "rank", "cut", "reason")
-		for _, answer := range inquiry.Answers("") {
-			rows.add(answer.Cluster, answer.Partition, answer.Tagged, answer.Until, string(answer.Action), render.Bytes(answer.Bytes),
-				answer.Heat, answer.Forecast, answer.Rank, outcome.Clusters[answer.Cluster].Chosen, answer.Reason)
+		for _, answer := range explanation.Items {
+			rows.add(answer.Cluster, answer.Lake(), answer.Tagged, answer.Expires, answer.Action, answer.Bytes,
+				answer.Heat, answer.Forecast, answer.Rank, answer.Cut, answer.Reason)
 		}
-		return rows.Write(a.stdout, a.Output)
+		return rows.Write(s.stdout, s.Output)
 	})
 }

@@ -18,7 +18,21 @@ import (
 // Bytes is a size, which a table shows in units. A negative one is unknown.
 type Bytes int64
 
-// Rows holds cells of type string, bool, int, float64 and Bytes, under the names of their columns.
+// MarshalJSON writes an unknown size as null.
+func (b Bytes) MarshalJSON() ([]byte, error) {
+	if b < 0 {
+		return []byte("null"), nil
+	}
+	return strconv.AppendInt(nil, int64(b), 10), nil
+}
+
+// UnmarshalJSON is the inverse of MarshalJSON.
+func (b *Bytes) UnmarshalJSON(text []byte) error {
+	*b = -1
+	return json.Unmarshal(text, (*int64)(b))
+}
+
+// Rows holds cells of type string, bool, int, float64 and Bytes, or nil for none, under the names of their columns.
 type Rows struct {
 	Columns []string
 	Cells   [][]any
@@ -48,6 +62,8 @@ func (r *Rows) table(out *bufio.Writer) error {
 
 func tableCell(cell any) string {
 	switch value := cell.(type) {
+	case nil:
+		return "-"
 	case float64:
 		return strconv.FormatFloat(value, 'f', 2, 64)
 	case Bytes:
@@ -77,9 +93,6 @@ func (r *Rows) json(out *bufio.Writer) error {
 	for i, row := range r.Cells {
 		fields := make([]string, len(row))
 		for column, cell := range row {
-			if size, ok := cell.(Bytes); ok && size < 0 {
-				cell = nil
-			}
 			encoded, err := json.Marshal(cell)
 			if err != nil {
 				return err
@@ -102,6 +115,8 @@ func (r *Rows) csv(out *bufio.Writer) error {
 
 func csvCell(cell any) string {
 	switch value := cell.(type) {
+	case nil:
+		return ""
 	case Bytes:
 		if value < 0 {
 			return ""

@@ -42,22 +42,20 @@ type Answer struct {
 	// Until is the tag's present expiry, or empty.
 	Until string
 	Heat  float64
-	daily []int
+	// Daily has the accesses of each day, oldest first, or is nil.
+	Daily []int
 }
 
-// Answers has the target's partitions, best first, for one cluster or, with an empty name, all.
+// Answers has the target's partitions, best first, for one cluster.
 func (q Inquiry) Answers(cluster string) (answers []Answer) {
-	daily := map[string]map[string][]int{}
+	daily := q.History.Daily(cluster, q.Request.Explain.Table, q.Request.Now, chartDays)
 	for _, step := range q.Plan.Steps {
-		if !q.Request.Explain.Covers(step.Partition) || cluster != "" && step.Cluster != cluster {
+		if !q.Request.Explain.Covers(step.Partition) || step.Cluster != cluster {
 			continue
 		}
-		if daily[step.Cluster] == nil {
-			daily[step.Cluster] = q.History.Daily(step.Cluster, step.Partition.Table, q.Request.Now, chartDays)
-		}
-		answer := Answer{Step: step, daily: daily[step.Cluster][step.Partition.Name]}
-		if answer.daily != nil {
-			answer.Heat = policy.Usage{Accesses: sum(answer.daily[chartDays-7:])}.Heat()
+		answer := Answer{Step: step, Daily: daily[step.Partition.Name]}
+		if answer.Daily != nil {
+			answer.Heat = policy.Usage{Accesses: sum(answer.Daily[chartDays-7:])}.Heat()
 		}
 		if tag := q.Tags[step.Key]; tag.Location != "" {
 			answer.Tagged, answer.Until = true, lake.FormatExpiry(tag.Expires)
@@ -67,32 +65,51 @@ func (q Inquiry) Answers(cluster string) (answers []Answer) {
 	return answers
 }
 
-// Tell writes one cluster's part.
-func (q Inquiry) Tell(ctx context.Context, to io.Writer, cluster string) error {
+// Story is one cluster's part, in words.
+type Story struct {
+	Cluster  string `json:"cluster"`
+	Headline string `json:"headline"`
+	Lines    []Line `json:"lines"`
+}
+
+// Line is one fact of a Story.
+type Line struct {
+	Label string `json:"label"`
+	Text  string `json:"text"`
+}
+
+// Write prints the story for a terminal.
+func (s Story) Write(to io.Writer) error {
 	out := tabwriter.NewWriter(to, 0, 0, 2, ' ', 0)
-	answers := q.Answers(cluster)
-	if len(answers) == 1 {
-		if err := q.tellPartition(ctx, out, answers[0]); err != nil {
-			return err
-		}
-	} else {
-		q.tellTable(out, cluster, answers)
+	fmt.Fprintln(out, s.Headline)
+	for _, line := range s.Lines {
+		fmt.Fprintf(out, "  %s\t%s\n", render.Printable(line.Label), render.Printable(line.Text))
 	}
 	fmt.Fprintln(out)
 	return out.Flush()
 }
 
-func line(out io.Writer, label, format string, args ...any) {
-	fmt.Fprintf(out, "  %s\t%s\n", label, render.Printable(fmt.Sprintf(format, args...)))
+// Tell puts a cluster's answers into words.
+func (q Inquiry) Tell(ctx context.Context, cluster string, answers []Answer) (story Story, err error) {
+	if story.Cluster = cluster; len(answers) == 1 {
+		err = q.tellPartition(ctx, &story, answers[0])
+	} else {
+		q.tellTable(&story, cluster, answers)
+	}
+	return story, err
 }
 
-func (q Inquiry) tellPartition(ctx context.Context, out io.Writer, answer Answer) error {
+func line(out *Story, label, format string, args ...any) {
+	out.Lines = append(out.Lines, Line{Label: label, Text: fmt.Sprintf(format, args...)})
+}
+
+func (q Inquiry) tellPartition(ctx context.Context, out *Story, answer Answer) error {
 	state := "is not cached for " + answer.Cluster
 	if answer.Tagged {
 		state = fmt.Sprintf("is cached for %s (expires: %s)", answer.Cluster, answer.Until)
 	}
-	fmt.Fprintf(out, "%s %s.\n", render.Printable(answer.Partition.String()), state)
-	line(out, "reads", "%s; heat %.2f", chart(answer.daily), answer.Heat)
+	out.Headline = fmt.Sprintf("%s %s.", render.Printable(answer.Partition.String()), state)
+	line(out, "reads", "%s; heat %.2f", chart(answer.Daily), answer.Heat)
 	q.tellWholeScans(out, answer.Cluster)
 	line(out, "forecast", "%.1f reads in the coming day", answer.Forecast)
 	line(out, "size", "%s", size(answer.Bytes))
@@ -117,17 +134,17 @@ func (q Inquiry) tellPartition(ctx context.Context, out io.Writer, answer Answer
 	return err
 }
 
-func (q Inquiry) tellTable(out io.Writer, cluster string, answers []Answer) {
+func (q Inquiry) tellTable(out *Story, cluster string, answers []Answer) {
 	table, tagged, daily := q.Request.Explain.Table, 0, make([]int, chartDays)
 	for _, answer := range answers {
 		if answer.Tagged {
 			tagged++
 		}
-		for day, accesses := range answer.daily {
+		for day, accesses := range answer.Daily {
 			daily[day] += accesses
 		}
 	}
-	fmt.Fprintf(out, "%s has %d of its %d partitions cached for %s.\n", render.Printable(table.String()), tagged, len(answers), cluster)
+	out.Headline = fmt.Sprintf("%s has %d of its %d partitions cached for %s.", render.Printable(table.String()), tagged, len(answers), cluster)
 	line(out, "reads", "%s", chart(daily))
 	q.tellWholeScans(out, cluster)
 	if columns := q.Plan.HotColumns[policy.Key{Cluster: cluster, Partition: q.Request.Explain}]; columns != nil {
@@ -140,20 +157,20 @@ func (q Inquiry) tellTable(out io.Writer, cluster string, answers []Answer) {
 		if answer.Tagged {
 			state = "cached, expires " + answer.Until
 		}
-		line(out, render.Printable(answer.Partition.Name), "%s; forecast %.1f; %s: %s", state, answer.Forecast, verb(answer.Action), answer.Reason)
+		line(out, answer.Partition.Name, "%s; forecast %.1f; %s: %s", state, answer.Forecast, verb(answer.Action), answer.Reason)
 	}
 	if more := len(answers) - partitionsShown; more > 0 {
 		line(out, "…", "and %d more, which --output csv lists", more)
 	}
 }
 
-func (q Inquiry) tellWholeScans(out io.Writer, cluster string) {
+func (q Inquiry) tellWholeScans(out *Story, cluster string) {
 	if whole := q.History.Daily(cluster, q.Request.Explain.Table, q.Request.Now, chartDays)[lake.UnknownPartitions]; whole != nil {
 		line(out, "table scans", "%s; each counts by the share of the table that it read", chart(whole))
 	}
 }
 
-func (q Inquiry) tellSettings(out io.Writer, cluster string) {
+func (q Inquiry) tellSettings(out *Story, cluster string) {
 	switch q.Request.Clusters[cluster].Mode {
 	case policy.Observe:
 		line(out, "mode", "observe: plans are not carried out")
