@@ -20,6 +20,26 @@ type Traffic struct {
 	Sequence int64           `json:"sequence"`
 	Cluster  string          `json:"cluster"`
 	Folders  []FolderTraffic `json:"folders"`
+	Totals   Totals          `json:"totals,omitzero"`
+}
+
+// Totals count all that a node did, whatever the folder.
+type Totals struct {
+	// Hits, Misses and Bypasses count GETs by their X-Cache header.
+	Hits     int64 `json:"hits"`
+	Misses   int64 `json:"misses"`
+	Bypasses int64 `json:"bypasses"`
+	// ServedBytes went to clients. FetchedBytes came from origins, for loads too.
+	ServedBytes  int64 `json:"served_bytes"`
+	FetchedBytes int64 `json:"fetched_bytes"`
+}
+
+// Since returns what has been added to earlier totals.
+func (t Totals) Since(earlier Totals) Totals {
+	return Totals{
+		Hits: t.Hits - earlier.Hits, Misses: t.Misses - earlier.Misses, Bypasses: t.Bypasses - earlier.Bypasses,
+		ServedBytes: t.ServedBytes - earlier.ServedBytes, FetchedBytes: t.FetchedBytes - earlier.FetchedBytes,
+	}
 }
 
 // FolderTraffic counts the listings of a folder, and the bytes sent of the files directly in it.

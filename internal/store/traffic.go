@@ -23,6 +23,7 @@ type TrafficReport struct {
 	// Cluster is empty for a node that names none.
 	Cluster    string
 	Partitions map[lake.Partition]Served
+	Totals     Totals
 }
 
 // Traffic is the sum of the reports on a partition for a cluster and an hour.
@@ -42,6 +43,9 @@ func (tx *Tx) AddTraffic(ctx context.Context, at time.Time, reports []TrafficRep
 	}
 	reports, err := tx.markCounted(ctx, at, reports)
 	if err != nil {
+		return err
+	}
+	if err := tx.addTotals(ctx, at, reports); err != nil {
 		return err
 	}
 	hour, sums := at.Truncate(time.Hour), map[string]Traffic{}

@@ -21,6 +21,7 @@ func checkTraffic(t *testing.T, address string) {
 	first := orders.Partition("dt=0")
 	report := func(sender string, sequence int64, cluster string, partitions int, served store.Served) store.TrafficReport {
 		r := store.TrafficReport{Sender: sender, Sequence: sequence, Cluster: cluster, Partitions: map[lake.Partition]store.Served{}}
+		r.Totals = store.Totals{Hits: 1, Misses: 2, Bypasses: 3, ServedBytes: 1 << 40, FetchedBytes: 5}
 		for i := range partitions {
 			r.Partitions[orders.Partition(fmt.Sprint("dt=", i))] = served
 		}
@@ -62,6 +63,21 @@ func checkTraffic(t *testing.T, address string) {
 	assert.Equal(t, int64(1000<<40+3), bytes)
 	ofOther, _ := read("other")
 	assert.Equal(t, want[1:], ofOther)
+
+	times := func(n int64) store.Totals {
+		return store.Totals{Hits: n, Misses: 2 * n, Bypasses: 3 * n, ServedBytes: n << 40, FetchedBytes: 5 * n}
+	}
+	history := func(cluster string, step time.Duration, steps int) []store.Totals {
+		totals, err := db.TotalsOverTime(ctx, cluster, noon, step, steps)
+		require.NoError(t, err)
+		return totals
+	}
+	assert.Equal(t, []store.Totals{times(6), times(1), times(1), {}}, history("", time.Hour, 4))
+	assert.Equal(t, []store.Totals{times(4), {}, times(1), times(1)}, history("", 15*time.Minute, 4))
+	assert.Equal(t, []store.Totals{times(1), times(1)}, history("etl", 2*time.Hour, 2), "nodes that name no cluster serve each")
+	rows, err := db.CountReadRows(ctx, noon, noon.Add(time.Hour))
+	require.NoError(t, err)
+	assert.Equal(t, int64(250), rows)
 
 	record(t, db, lake.Query{ID: "q", Cluster: "adhoc", Time: noon, Scans: query("", noon, "dt=1").Scans})
 	clusters, err := db.ReadingClusters(ctx, noon, lake.Never)

@@ -57,11 +57,11 @@ func TestMemoryIsBounded(t *testing.T) {
 func TestEveryByteCountsOnceThoughRepliesAreLost(t *testing.T) {
 	const folders = 20_000
 	c, _ := newCounter()
-	var calls, last, bytes int64
+	var calls, last, bytes, hits, toldHits int64
 	s := &Sender{Counter: c, Interval: time.Hour, Log: slog.New(slog.DiscardHandler), Count: func(_ context.Context, traffic nodeapi.Traffic) error {
 		assert.Equal(t, len(traffic.Folders), nodeapi.Fitting(traffic.Folders))
 		if traffic.Sequence > last {
-			last = traffic.Sequence
+			last, toldHits = traffic.Sequence, toldHits+traffic.Totals.Hits
 			for _, folder := range traffic.Folders {
 				bytes += folder.Bytes
 			}
@@ -71,17 +71,25 @@ func TestEveryByteCountsOnceThoughRepliesAreLost(t *testing.T) {
 		}
 		return nil
 	}}
+	s.Totals = func() nodeapi.Totals { return nodeapi.Totals{Hits: hits} }
+	hits = folders
 	for i := range folders {
 		c.Served("lake", fmt.Sprint(i, "/a"), 1)
 	}
 	for range 3 {
 		require.Error(t, s.flush(t.Context()))
 		c.Served("lake", "0/a", 1)
+		hits++
 	}
 	stopped, stop := context.WithCancel(t.Context())
 	stop()
 	s.Run(stopped)
 	assert.Equal(t, int64(folders+3), bytes)
+	assert.Equal(t, hits, toldHits)
+
+	hits++
+	require.NoError(t, s.flush(t.Context()))
+	assert.Equal(t, hits, toldHits, "totals go out with no folder, as after a load")
 }
 
 func BenchmarkServed(b *testing.B) {

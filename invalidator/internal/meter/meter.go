@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -68,7 +69,10 @@ func (m *Meter) Count(ctx context.Context, traffic nodeapi.Traffic) error {
 	if err != nil {
 		return err
 	}
-	report := store.TrafficReport{Sender: traffic.Boot, Sequence: traffic.Sequence, Cluster: traffic.Cluster, Partitions: map[lake.Partition]store.Served{}}
+	report := store.TrafficReport{
+		Sender: traffic.Boot, Sequence: traffic.Sequence, Cluster: traffic.Cluster,
+		Partitions: map[lake.Partition]store.Served{}, Totals: store.Totals(traffic.Totals),
+	}
 	var mapped, unmapped float64
 	for _, folder := range traffic.Folders {
 		partition, found := located[folder.Location]
@@ -97,6 +101,10 @@ func check(traffic nodeapi.Traffic) error {
 		if min(folder.Listings, folder.Bytes) < 0 || folder.Listings > maxListings || folder.Bytes > maxBytes {
 			return fmt.Errorf("the counts of %.100q are out of range", folder.Location)
 		}
+	}
+	t := traffic.Totals
+	if counts := []int64{t.Hits, t.Misses, t.Bypasses, t.ServedBytes, t.FetchedBytes}; slices.Min(counts) < 0 || slices.Max(counts) > maxBytes {
+		return errors.New("the totals are out of range")
 	}
 	if traffic.Cluster == "" {
 		return nil

@@ -57,13 +57,16 @@ func TestEachNodeCountsOnce(t *testing.T) {
 	var calls errgroup.Group
 	for i := range 2 * nodes {
 		calls.Go(func() error {
-			return m.Count(t.Context(), nodeapi.Traffic{Boot: fmt.Sprint(i / 2), Sequence: 1, Folders: []nodeapi.FolderTraffic{
+			return m.Count(t.Context(), nodeapi.Traffic{Boot: fmt.Sprint(i / 2), Sequence: 1, Totals: nodeapi.Totals{Hits: 2}, Folders: []nodeapi.FolderTraffic{
 				{Location: orders.Join("dt=1/base_1"), Listings: 1, Bytes: 3}, {Location: orders.Join("dt=1/delta_2"), Listings: 1, Bytes: 4},
 			}})
 		})
 	}
 	require.NoError(t, calls.Wait())
 	assert.Equal(t, []store.Served{{Listings: nodes, Bytes: 7 * nodes}}, stored(t, db))
+	totals, err := db.TotalsOverTime(t.Context(), "", noon, time.Minute, 1)
+	require.NoError(t, err)
+	assert.Equal(t, []store.Totals{{Hits: 2 * nodes}}, totals)
 }
 
 func TestBadTrafficIsRefused(t *testing.T) {
@@ -78,6 +81,7 @@ func TestBadTrafficIsRefused(t *testing.T) {
 		"bad cluster": {Boot: "b", Sequence: 1, Cluster: "a,b", Folders: of(1)},
 		"negative":    {Boot: "b", Sequence: 1, Folders: of(-1)},
 		"absurd":      {Boot: "b", Sequence: 1, Folders: of(1 << 62)},
+		"bad totals":  {Boot: "b", Sequence: 1, Totals: nodeapi.Totals{Misses: -1}},
 	} {
 		assert.ErrorContains(t, m.Count(t.Context(), traffic), "invalid request", name)
 	}

@@ -20,3 +20,18 @@ CREATE TABLE IF NOT EXISTS traffic_senders (
   at_ms      BIGINT NOT NULL,
   UNIQUE (at_ms, sender_key)
 );
+
+-- What a cluster's nodes served in all, in the step_ms from at_ms. Each report is added to its minute
+-- and to its hour, so that a month is as quick to read as a day.
+CREATE TABLE IF NOT EXISTS traffic_totals (
+  step_ms       BIGINT NOT NULL,
+  at_ms         BIGINT NOT NULL,
+  cluster_name  VARBINARY(64) NOT NULL,
+  hits          BIGINT NOT NULL,
+  misses        BIGINT NOT NULL,
+  bypasses      BIGINT NOT NULL,
+  served_bytes  BIGINT NOT NULL,
+  fetched_bytes BIGINT NOT NULL,
+  PRIMARY KEY (step_ms, at_ms, cluster_name),
+  UNIQUE (at_ms, step_ms, cluster_name)
+);
