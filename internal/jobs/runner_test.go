@@ -160,6 +160,27 @@ var scenarios = map[string]func(*testing.T, string){
 		assert.Equal(t, "a refresh t/dt=1", calls[0])
 		assert.ElementsMatch(t, []string{"a load t/dt=1", "a load t/dt=10"}, calls[1:])
 	},
+	"a slow job holds up no later one of its kind": func(t *testing.T, address string) {
+		w, release := newWorld(t, address, "a"), make(chan struct{})
+		w.answerWith(func(ctx context.Context, call string) error {
+			if strings.Contains(call, "slow") {
+				select {
+				case <-release:
+				case <-ctx.Done():
+				}
+			}
+			return ctx.Err()
+		})
+		w.ask(Request{Location: table + "/slow-load", Load: true})
+		w.run(false)
+		w.awaitCall("a load t/slow-load")
+		w.ask(Request{Location: table + "/slow-eviction", Evict: true})
+		w.awaitCall("a evict t/slow-eviction")
+		w.ask(Request{Location: table + "/1", Evict: true, Load: true})
+		w.awaitCall("a load t/1")
+		close(release)
+		assert.Equal(t, []string{"a load t/slow-load", "a evict t/slow-eviction", "a evict t/1", "a load t/1"}, w.drained())
+	},
 	"an eviction wins over a refresh, which Alluxio does not have": func(t *testing.T, address string) {
 		w := newWorld(t, address, "a", "alluxio")
 		w.ask(Request{Location: table + "/1", Evict: true}, Request{Location: table + "/2", Evict: true, Refresh: true})

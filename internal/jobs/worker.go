@@ -28,6 +28,9 @@ const (
 	// A load that an eviction holds back steps aside for this long, so that it holds back no others.
 	heldPause = time.Second
 
+	// A job that outlasts the others of its turn by this long is joined by new ones.
+	slowJob = 500 * time.Millisecond
+
 	firstRetry  = time.Second
 	parkAfter   = 8
 	parkedRetry = 15 * time.Minute
@@ -70,7 +73,13 @@ type task struct {
 	cancel context.CancelFunc
 	// calling is held during the call to the cache.
 	calling chan struct{}
+	// ended is closed once receipt is set, or never will be.
+	ended   chan struct{}
+	receipt *batch
 }
+
+// taker returns a lane's next tasks, none of them for the location of one that is running.
+type taker func(ctx context.Context, running []*task) ([]*task, error)
 
 // claim returns a lane's next turn, or nil if it must wait.
 func (w *worker) claim(evictions, evictionsDue bool, now time.Time) func(context.Context) {
@@ -104,7 +113,7 @@ func (w *worker) claim(evictions, evictionsDue bool, now time.Time) func(context
 
 // turn runs some of a lane's jobs, and returns once their outcomes are stored. It stops with an error
 // if the cache seems to be down.
-func (w *worker) turn(ctx context.Context, l *lane, take func(context.Context) ([]*task, error)) error {
+func (w *worker) turn(ctx context.Context, l *lane, take taker) error {
 	cache, err := w.Store.Cache(ctx, w.cache)
 	if err != nil || cache.Name == "" {
 		return err
@@ -115,42 +124,27 @@ func (w *worker) turn(ctx context.Context, l *lane, take func(context.Context) (
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	tasks, err := take(ctx)
-	if err != nil {
-		return err
-	}
 	var (
-		calls errgroup.Group
-		down  atomic.Bool
+		calls   errgroup.Group
+		down    atomic.Bool
+		running []*task
 	)
 	calls.SetLimit(parallelJobs)
-	receipts := make([]*batch, len(tasks))
-	for i, t := range tasks {
-		calls.Go(func() error {
-			if down.Load() {
-				return nil
-			}
-			failure := w.call(node, t)
-			if failure == nil {
-				l.failures.Store(0)
-				receipts[i] = w.outcomes.finish(t.Job)
-				return nil
-			}
-			if t.ctx.Err() != nil {
-				return nil // the job stays due
-			}
-			receipts[i] = w.outcomes.reschedule(w.failed(t.Job, failure))
-			if l.failures.Add(1) < downAfter && !isUnreachable(failure) {
-				return nil
-			}
-			down.Store(true)
-			return failure
-		})
+	for more := true; more; more = len(running) > 0 && err == nil && !down.Load() {
+		var tasks []*task
+		if tasks, err = take(ctx, running); err != nil {
+			break
+		}
+		for _, t := range tasks {
+			calls.Go(func() error { return w.run(node, l, t, &down) })
+		}
+		patience, stop := context.WithTimeout(ctx, slowJob)
+		running, err = settle(append(running, tasks...), patience.Done())
+		stop()
 	}
-	err = calls.Wait()
-	for _, receipt := range slices.Compact(receipts) {
-		err = errors.Join(err, receipt.wait())
-	}
+	failure := calls.Wait()
+	_, unstored := settle(running, nil)
+	err = errors.Join(failure, cmp.Or(err, unstored))
 	l.wasDown = l.wasDown || down.Load()
 	if err != nil || !l.wasDown || l.failures.Load() > 0 || time.Since(l.hastened) < hastenPause {
 		return err
@@ -160,9 +154,57 @@ func (w *worker) turn(ctx context.Context, l *lane, take func(context.Context) (
 	return w.Store.Update(ctx, func(tx *store.Tx) error { return tx.HastenJobs(ctx, w.cache) })
 }
 
+// run does a task, and fails if that shows the cache to be down.
+func (w *worker) run(node nodeapi.Node, l *lane, t *task, down *atomic.Bool) error {
+	defer close(t.ended)
+	defer t.cancel()
+	if down.Load() {
+		return nil
+	}
+	failure := w.call(node, t)
+	if failure == nil {
+		l.failures.Store(0)
+		t.receipt = w.outcomes.finish(t.Job)
+		return nil
+	}
+	if t.ctx.Err() != nil {
+		return nil // the job stays due
+	}
+	t.receipt = w.outcomes.reschedule(w.failed(t.Job, failure))
+	if l.failures.Add(1) < downAfter && !isUnreachable(failure) {
+		return nil
+	}
+	down.Store(true)
+	return failure
+}
+
+// settle waits for the tasks' outcomes to be stored, and returns those that have not ended when patience does.
+func settle(tasks []*task, patience <-chan struct{}) (running []*task, err error) {
+	for _, t := range tasks {
+		select {
+		case <-t.ended:
+		case <-patience:
+		}
+		select {
+		case <-t.ended:
+			err = cmp.Or(err, t.receipt.wait())
+		default:
+			running = append(running, t)
+		}
+	}
+	return running, err
+}
+
+func (w *worker) due(ctx context.Context, evictions bool, limit int, running []*task) ([]store.Job, error) {
+	due, err := w.Store.DueJobs(ctx, store.Lane{Cache: w.cache, Evictions: evictions}, time.Now(), limit)
+	return slices.DeleteFunc(due, func(job store.Job) bool {
+		return slices.ContainsFunc(running, func(t *task) bool { return t.Location == job.Location })
+	}), err
+}
+
 // takeEvictions first cancels the loads that the evictions would undo, or be undone by.
-func (w *worker) takeEvictions(ctx context.Context) ([]*task, error) {
-	due, err := w.Store.DueJobs(ctx, store.Lane{Cache: w.cache, Evictions: true}, time.Now(), evictionsPerTurn)
+func (w *worker) takeEvictions(ctx context.Context, running []*task) ([]*task, error) {
+	due, err := w.due(ctx, true, evictionsPerTurn, running)
 	if err != nil {
 		return nil, err
 	}
@@ -189,11 +231,11 @@ func (w *worker) takeEvictions(ctx context.Context) ([]*task, error) {
 
 // takeLoads leaves out the loads at, above or below a location that is owed an eviction. An eviction
 // that it does not see is yet to be taken, and will find these loads.
-func (w *worker) takeLoads(ctx context.Context) ([]*task, error) {
+func (w *worker) takeLoads(ctx context.Context, running []*task) ([]*task, error) {
 	w.mu.Lock()
-	due, err := w.Store.DueJobs(ctx, store.Lane{Cache: w.cache}, time.Now(), loadsPerTurn)
+	due, err := w.due(ctx, false, loadsPerTurn, running)
 	tasks := newTasks(ctx, due)
-	w.loading = tasks
+	w.loading = slices.Concat(running, tasks)
 	w.mu.Unlock()
 	if err != nil || len(due) == 0 {
 		return nil, err
@@ -208,6 +250,7 @@ func (w *worker) takeLoads(ctx context.Context) ([]*task, error) {
 	)
 	for _, t := range tasks {
 		if slices.ContainsFunc(owed, func(location lake.Location) bool { return overlap(location, t.Location) }) {
+			t.cancel()
 			held := t.Job
 			held.Due = time.Now().Add(heldPause)
 			receipt = w.outcomes.reschedule(held)
@@ -221,7 +264,7 @@ func (w *worker) takeLoads(ctx context.Context) ([]*task, error) {
 func newTasks(ctx context.Context, jobs []store.Job) []*task {
 	tasks := make([]*task, len(jobs))
 	for i, job := range jobs {
-		t := &task{Job: job, calling: make(chan struct{}, 1)}
+		t := &task{Job: job, calling: make(chan struct{}, 1), ended: make(chan struct{})}
 		t.ctx, t.cancel = context.WithCancel(ctx) // the turn's end cancels them all
 		tasks[i] = t
 	}
