@@ -82,18 +82,19 @@ func (v *View) Describe(table lake.Table, names []string) (map[string]policy.Fac
 	}
 	facts := make(map[string]policy.Facts, len(partitions))
 	for name, partition := range partitions {
-		if v.config.Watched[table.Partition(name)] {
+		asRead := !partition.Format.Preloadable()
+		if asRead || v.config.Watched[table.Partition(name)] {
 			v.seen[table.Partition(name)] = partition
 		}
 		if bytes, wasListed := listed[partition.Location]; wasListed {
 			partition.Bytes = bytes
 		}
-		facts[name] = policy.Facts{Bytes: partition.Bytes, Created: partition.Created, Location: partition.Location}
+		facts[name] = policy.Facts{Bytes: partition.Bytes, Created: partition.Created, Location: partition.Location, AsRead: asRead}
 	}
 	return facts, nil
 }
 
-// Seen returns a watched partition as the catalog described it.
+// Seen returns a partition as the catalog described it, if it is watched or is cached as it is read.
 func (v *View) Seen(partition lake.Partition) (_ metastore.Partition, described bool) {
 	v.mu.Lock()
 	defer v.mu.Unlock()

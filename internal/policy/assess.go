@@ -44,6 +44,7 @@ type candidate struct {
 	bytes     int64
 	described bool
 	heldShare float64
+	asRead    bool
 
 	score, forecast float64
 	// deserved is the expiry that a new tag would get.
@@ -129,7 +130,7 @@ func (a *assessment) run(catalog Catalog) {
 		today = a.demand(a.cluster.dayStart)
 	}
 	for id, name := range a.names {
-		c := candidate{partition: a.name.Partition(name), held: a.tagged[name], heldShare: a.heldShare}
+		c := candidate{partition: a.name.Partition(name), held: a.tagged[name], heldShare: a.heldShare, asRead: a.asRead}
 		if !a.exists[id] {
 			if int32(id) != a.whole && weeks[id].accesses() > 0 && weeks[id].heat() >= settings.MinHeat {
 				a.missing = append(a.missing, c.partition)

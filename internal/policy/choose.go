@@ -20,6 +20,8 @@ const (
 	fullEnough    = 0.999
 	// So many of the partitions that were too large for what was left are tried in the place of lesser ones.
 	largeTries = 4
+	// A table that is cached as it is read, has no quota and exceeds the whole budget gets this share of it.
+	oversizeShare = 0.15
 )
 
 // clusterState gathers one cluster's candidates.
@@ -101,6 +103,9 @@ func (c *clusterState) choose(now time.Time, catalog Catalog) (steps []Step, err
 		}
 	}
 	for i, candidate := range c.candidates {
+		if charge, isCapped := best.capped[i]; isCapped {
+			candidate.bytes = charge
+		}
 		step := c.step(candidate, best.refusals[i], now)
 		if candidate.standing == wanted {
 			c.summary.Ranked++
@@ -148,7 +153,7 @@ func (c *clusterState) describe(catalog Catalog) error {
 				facts, exists := found[candidate.partition.Table][candidate.partition.Name]
 				candidate.learn(facts, exists, unreadable[candidate.partition.Table])
 			}
-			if room.admit(batch[i]) == "" {
+			if _, refusal := room.admit(batch[i]); refusal == "" {
 				fitted++
 			}
 		}
@@ -178,18 +183,35 @@ func (c *candidate) learn(facts Facts, exists, unreadable bool) {
 type room struct {
 	settings Settings
 	used     int64
-	inQuota  []int64
+	// asRead is the part of inQuota that the nodes keep within the quota themselves.
+	inQuota, asRead []int64
 }
 
 const overBudget = "beyond the budget; "
 
 func (c *clusterState) newRoom() *room {
-	return &room{settings: c.settings, inQuota: make([]int64, len(c.settings.Quotas))}
+	return &room{settings: c.settings, inQuota: make([]int64, len(c.settings.Quotas)), asRead: make([]int64, len(c.settings.Quotas))}
 }
 
-// admit takes a candidate in, or says why not, in words that go before its own reason.
-func (r *room) admit(c candidate) (refusal string) {
-	bytes, bounded := max(c.bytes, 0), r.settings.Budget != NoBudget
+// charge is what a candidate adds to the cache. Tables that are cached as they are read share their
+// tightest quota, whose index it also returns, or else -1.
+func (r *room) charge(c candidate, quotas []int) (bytes int64, shared int) {
+	all, budget := r.settings.Quotas, r.settings.Budget
+	switch {
+	case c.asRead && len(quotas) > 0:
+		shared = slices.MinFunc(quotas, func(a, b int) int { return cmp.Compare(all[a].Bytes, all[b].Bytes) })
+		if bytes = all[shared].Bytes - r.asRead[shared]; c.bytes >= 0 {
+			bytes = min(bytes, c.bytes)
+		}
+		return bytes, shared
+	case c.asRead && budget != NoBudget && c.bytes > budget:
+		return int64(math.Ceil(oversizeShare * float64(budget))), -1
+	}
+	return c.bytes, -1
+}
+
+// admit takes a candidate in and returns its charge, or says why not, in words that go before its own reason.
+func (r *room) admit(c candidate) (charge int64, refusal string) {
 	var quotas []int
 	for i, quota := range r.settings.Quotas {
 		if quota.Pattern.Matches(c.partition) {
@@ -197,26 +219,31 @@ func (r *room) admit(c candidate) (refusal string) {
 		}
 	}
 	if c.standing == unwanted {
-		return "unwanted"
+		return 0, "unwanted"
 	}
+	charge, shared := r.charge(c, quotas)
+	bytes, bounded := max(charge, 0), r.settings.Budget != NoBudget
 	if c.standing >= wanted {
-		if c.bytes < 0 && c.held.Expires.IsZero() && (bounded || len(quotas) > 0) {
-			return "its size is unknown; "
+		if charge < 0 && c.held.Expires.IsZero() && (bounded || len(quotas) > 0) {
+			return charge, "its size is unknown; "
 		}
 		for _, i := range quotas {
-			if quota := r.settings.Quotas[i]; r.inQuota[i]+bytes > quota.Bytes {
-				return fmt.Sprintf("beyond the quota of %s; ", quota.Pattern)
+			if quota := r.settings.Quotas[i]; r.inQuota[i]+bytes > quota.Bytes || i == shared && quota.Bytes == 0 {
+				return charge, fmt.Sprintf("beyond the quota of %s; ", quota.Pattern)
 			}
 		}
-		if bounded && (!c.described || r.used+bytes > r.settings.Budget) {
-			return overBudget
+		if bounded && (!c.described || r.used+bytes > r.settings.Budget || r.settings.Budget == 0 && c.bytes > 0) {
+			return charge, overBudget
 		}
 	}
 	r.used += bytes
 	for _, i := range quotas {
 		r.inQuota[i] += bytes
 	}
-	return ""
+	if shared >= 0 {
+		r.asRead[shared] += bytes
+	}
+	return charge, ""
 }
 
 // filling is one way to fill the budget.
@@ -226,16 +253,21 @@ type filling struct {
 	bytes    int64
 	value    float64
 	tooLarge []int
+	// capped has the charges that differ from the size of a candidate that was taken.
+	capped map[int]int64
 }
 
 // fill takes the candidates in order, but the one at index first ahead of the others that compete.
 func (c *clusterState) fill(first int) filling {
-	f, room := filling{refusals: make([]string, len(c.candidates))}, c.newRoom()
+	f, room := filling{refusals: make([]string, len(c.candidates)), capped: map[int]int64{}}, c.newRoom()
 	try := func(i int) {
 		candidate := c.candidates[i]
-		if f.refusals[i] = room.admit(candidate); f.refusals[i] == "" {
-			f.value += candidate.priority() * float64(candidate.bytes)
-		} else if f.refusals[i] == overBudget && len(f.tooLarge) < largeTries && candidate.standing == wanted && candidate.bytes <= c.settings.Budget {
+		charge, refusal := room.admit(candidate)
+		if f.refusals[i] = refusal; refusal == "" {
+			if f.value += candidate.priority() * float64(charge); charge != candidate.bytes {
+				f.capped[i] = charge
+			}
+		} else if f.refusals[i] == overBudget && len(f.tooLarge) < largeTries && candidate.standing == wanted && charge <= c.settings.Budget {
 			f.tooLarge = append(f.tooLarge, i)
 		}
 	}

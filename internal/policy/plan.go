@@ -33,6 +33,8 @@ type Facts struct {
 	Bytes    int64
 	Created  time.Time
 	Location lake.Location
+	// AsRead is set in a table that is not loaded, but cached as it is read, within a quota.
+	AsRead bool
 }
 
 // Held is a tag that exists.

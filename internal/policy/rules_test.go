@@ -75,3 +75,39 @@ func TestPinsAndBans(t *testing.T) {
 	s.apply()
 	assert.Equal(t, s.now.Add(7*day), s.tags[policy.Key{Cluster: "bi", Partition: partition("a/p=2")}].Expires)
 }
+
+func TestATableThatIsCachedAsReadIsChargedNoMoreThanItsQuota(t *testing.T) {
+	const budget = 100 * gib
+	for name, c := range map[string]struct {
+		sizes  [2]int64
+		quota  int64
+		pinned bool
+		want   [2]int64
+	}{
+		"they fit whole":            {sizes: [2]int64{40 * gib, gib}, want: [2]int64{40 * gib, gib}},
+		"larger than the budget":    {sizes: [2]int64{900 * gib, gib}, want: [2]int64{15 * gib, gib}},
+		"and pinned":                {sizes: [2]int64{900 * gib, gib}, pinned: true, want: [2]int64{15 * gib, gib}},
+		"they share a quota":        {sizes: [2]int64{4 * gib, 900 * gib}, quota: 10 * gib, want: [2]int64{4 * gib, 6 * gib}},
+		"which the first has taken": {sizes: [2]int64{900 * gib, gib}, quota: 10 * gib, pinned: true, want: [2]int64{10 * gib, 0}},
+		"of unknown size":           {sizes: [2]int64{gib, lake.UnknownBytes}, quota: 10 * gib, want: [2]int64{gib, 9 * gib}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := withBudget(t, budget)
+			for i, table := range []string{"ice1", "ice2"} {
+				s.facts[partition(table).Table] = map[string]policy.Facts{lake.Unpartitioned: {Bytes: c.sizes[i], AsRead: true}}
+				s.daily(table, every(50-10*i, 7)...)
+			}
+			s.daily("plain", every(20, 7)...)
+			if c.quota > 0 {
+				s.settings.Quotas = []policy.Quota{{Pattern: "d.ice*", Bytes: c.quota}}
+			}
+			if c.pinned {
+				s.settings.Always = []policy.Pattern{"d.ice1"}
+			}
+			require.Equal(t, []string{"tag ice1", "tag ice2", "tag plain"}, s.actions())
+			plan := s.plan()
+			assert.Equal(t, c.want, [2]int64{plan.Steps[0].Bytes, plan.Steps[1].Bytes})
+			assert.Equal(t, c.want[0]+c.want[1]+gib, plan.Clusters["bi"].Bytes)
+		})
+	}
+}

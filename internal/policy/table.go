@@ -34,6 +34,7 @@ type tableView struct {
 	totalBytes float64
 	// sample is the location of the most read partition.
 	sample   lake.Location
+	asRead   bool
 	calendar *forecast.Calendar
 }
 
@@ -84,7 +85,7 @@ func (v *tableView) load(now time.Time, catalog Catalog) error {
 
 	sample := v.pickSample(now, existing)
 	described, err := catalog.Describe(v.name, sample)
-	v.facts, v.sample = map[int32]Facts{}, described[sample[0]].Location
+	v.facts, v.sample, v.asRead = map[int32]Facts{}, described[sample[0]].Location, described[sample[0]].AsRead
 	sized := 0.0
 	for _, name := range sample {
 		if facts, exists := described[name]; exists {
