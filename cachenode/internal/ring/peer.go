@@ -110,8 +110,9 @@ func (p *Peer) watch() {
 		case <-p.lifetime.Done():
 		case <-p.woken:
 			woken = true
-		case <-ticks.C:
+		case now := <-ticks.C:
 			woken = false
+			p.idle.expire(now.Add(-idleTimeout))
 		}
 	}
 }

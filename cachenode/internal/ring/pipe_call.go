@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 	"time"
 )
@@ -15,11 +16,13 @@ import (
 type pipe struct {
 	pipeEnd
 	socket io.ReadWriteCloser
+	// idleSince needs idlePipes.mu.
+	idleSince time.Time
 }
 
 func (p *pipe) close() { _ = p.socket.Close() }
 
-// idlePipes are a peer's pipes between calls.
+// idlePipes are a peer's pipes between calls, the longest idle first.
 type idlePipes struct {
 	mu    sync.Mutex
 	pipes []*pipe
@@ -29,7 +32,8 @@ func (idle *idlePipes) take() (p *pipe) {
 	idle.mu.Lock()
 	defer idle.mu.Unlock()
 	if last := len(idle.pipes) - 1; last >= 0 {
-		p, idle.pipes = idle.pipes[last], idle.pipes[:last]
+		p = idle.pipes[last]
+		idle.pipes = slices.Delete(idle.pipes, last, last+1)
 	}
 	return p
 }
@@ -39,10 +43,26 @@ func (idle *idlePipes) put(lifetime context.Context, p *pipe) {
 	idle.mu.Lock()
 	isKept := len(idle.pipes) < idleConnections && lifetime.Err() == nil
 	if isKept {
-		idle.pipes = append(idle.pipes, p)
+		p.idleSince, idle.pipes = time.Now(), append(idle.pipes, p)
 	}
 	idle.mu.Unlock()
 	if !isKept {
+		p.close()
+	}
+}
+
+// expire closes the pipes that have been idle since before a time. Each holds buffers and a
+// descriptor at both ends, and a node has up to idleConnections for every peer.
+func (idle *idlePipes) expire(before time.Time) {
+	idle.mu.Lock()
+	count := 0
+	for count < len(idle.pipes) && idle.pipes[count].idleSince.Before(before) {
+		count++
+	}
+	expired := slices.Clone(idle.pipes[:count])
+	idle.pipes = slices.Delete(idle.pipes, 0, count)
+	idle.mu.Unlock()
+	for _, p := range expired {
 		p.close()
 	}
 }

@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -42,9 +44,14 @@ func TestAPipeIsUsedAgainOnlyAfterAWholeAnswer(t *testing.T) {
 		defer func() { _ = body.Close() }()
 		return io.Copy(io.Discard, io.LimitReader(body, limit))
 	}
+	idlePipes := func() []*pipe {
+		peer.idle.mu.Lock()
+		defer peer.idle.mu.Unlock()
+		return slices.Clone(peer.idle.pipes)
+	}
 	wholeWithIdle := func(idle int) {
 		t.Helper()
-		require.Len(t, peer.idle.pipes, idle)
+		require.Len(t, idlePipes(), idle)
 		n, err := read(t.Context(), "whole", 1<<20)
 		require.NoError(t, err)
 		require.EqualValues(t, 100_000, n)
@@ -59,8 +66,13 @@ func TestAPipeIsUsedAgainOnlyAfterAWholeAnswer(t *testing.T) {
 	_, err = read(t.Context(), "short", 1<<20)
 	assert.ErrorIs(t, err, io.ErrUnexpectedEOF)
 	wholeWithIdle(0)
-	peer.idle.pipes[0].close()
+	idlePipes()[0].close()
 	wholeWithIdle(1)
+
+	peer.idle.mu.Lock()
+	peer.idle.pipes[0].idleSince = time.Now().Add(-idleTimeout)
+	peer.idle.mu.Unlock()
+	eventually(t, func() bool { return len(idlePipes()) == 0 })
 
 	ctx, hangUp := context.WithCancel(t.Context())
 	go func() {
