@@ -3,7 +3,6 @@ package metastore
 import (
 	"context"
 	"fmt"
-	"maps"
 	"reflect"
 	"slices"
 	"strconv"
@@ -74,15 +73,19 @@ func spell(field string, value any) string {
 		return strconv.Quote(text)
 	} else if isText && field == locationField {
 		if location, err := lake.ParseLocation(text); err == nil {
-			return string(location)
+			return strings.Clone(string(location))
 		}
 	}
 	var parts []string
 	switch value := value.(type) {
+	case string:
+		if value != "" {
+			return strconv.Quote(value)
+		}
 	case wire.Struct:
 		for _, inner := range value {
 			if text := spell("", inner.Value); text != "" {
-				parts = append(parts, fmt.Sprint(inner.ID, ":", text))
+				parts = append(parts, strconv.Itoa(int(inner.ID))+":"+text)
 			}
 		}
 		slices.Sort(parts)
@@ -138,18 +141,22 @@ func differences(before, after object) (found []lake.Difference, err error) {
 	return found, nil
 }
 
-// digests stand for the location and all the parameters: as they are, and without the time of the last DDL.
+// digests stand for all that a writer may change: as it is, and without the time of the last DDL.
+// The times of creation and access are left out, since they may be the metastore's doing.
 func (o object) digests() (digests [2]uint64) {
-	parameters := o.keptParameters()
+	values := o.values()
+	stamp, _ := values[ddlTimeField].(string)
+	for _, field := range []string{ddlTimeField, ownPrefix + "4", ownPrefix + "5"} {
+		delete(values, field)
+	}
 	tag, ttl := o.tags().Parameters()
-	text := strings.Join([]string{string(o.location()), tag, ttl}, "\x00")
-	for _, key := range slices.Sorted(maps.Keys(parameters)) {
-		if key != ddlTime {
-			text += "\x00" + key + "\x00" + parameters[key]
+	bare := xxh3.HashStringSeed(tag, xxh3.HashString(ttl))
+	for field, value := range values {
+		if text := spell(field, value); text != "" {
+			bare += xxh3.HashStringSeed(text, xxh3.HashString(field)) // a sum needs no order
 		}
 	}
-	bare := xxh3.HashString(text)
-	if stamp := parameters[ddlTime]; stamp != "" && stamp != "0" {
+	if stamp != "" && stamp != "0" {
 		return [2]uint64{xxh3.HashStringSeed(stamp, bare), bare}
 	}
 	return [2]uint64{bare, bare}
@@ -170,7 +177,7 @@ func (o object) restored(difference lake.Difference) (object, error) {
 	var held wire.Struct
 	if difference.Value != nil {
 		buffer := thrift.NewTMemoryBuffer()
-		buffer.Write(difference.Value)
+		_, _ = buffer.Write(difference.Value)
 		if err := held.Read(context.Background(), thrift.NewTBinaryProtocolConf(buffer, nil)); err != nil {
 			return o, fmt.Errorf("the stored %s: %w", difference.Field, err)
 		}

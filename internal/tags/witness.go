@@ -21,6 +21,8 @@ type Witness struct {
 	raced   []store.CatalogWrite
 	edited  bool
 	done    []string
+	// missed is set with the id up to which events may have been lost.
+	missed *int64
 }
 
 // NewWitness reads what it needs for those events. The tags must be locked.
@@ -129,17 +131,32 @@ func supersedes(change lake.Change, undone []lake.Difference) (what string) {
 	return ""
 }
 
-// Missed says that events may have been lost.
-func (w *Witness) Missed() {
+// Missed says that events up to an id may have been lost.
+func (w *Witness) Missed(upTo int64) {
 	for _, write := range w.raced {
 		write.Race.Superseded, w.edited = "later events may have been missed", true
 	}
+	w.missed = &upTo
 }
 
 // Save stores what was seen.
 func (w *Witness) Save(ctx context.Context, tx *store.Tx) error {
-	if err := tx.DeleteCatalogWrites(ctx, w.done...); err != nil || !w.edited {
-		return err
+	if w.edited {
+		if err := tx.PutCatalogWrites(ctx, w.raced...); err != nil {
+			return err
+		}
 	}
-	return tx.PutCatalogWrites(ctx, w.raced...)
+	if w.missed != nil {
+		// A write whose event was lost would claim a later one that looks the same, and have that change reverted.
+		awaited, err := tx.AllAwaitedWrites(ctx)
+		if err != nil {
+			return err
+		}
+		for _, write := range awaited {
+			if write.SinceEvent < *w.missed {
+				w.done = append(w.done, write.ID)
+			}
+		}
+	}
+	return tx.DeleteCatalogWrites(ctx, w.done...)
 }

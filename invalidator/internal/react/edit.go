@@ -3,6 +3,7 @@ package react
 import (
 	"context"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -83,8 +84,10 @@ func (e *edit) events(ctx context.Context, batch *changes.Batch, fromCatalog boo
 			}
 		}
 	}
-	if batch.Gap != "" && fromCatalog {
-		witness.Missed()
+	if batch.Reset && fromCatalog {
+		witness.Missed(math.MaxInt64)
+	} else if batch.Gap != "" && fromCatalog {
+		witness.Missed(batch.End())
 	}
 	return witness.Save(ctx, e.tx)
 }

@@ -7,15 +7,18 @@ import (
 	"testing"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/thermocline/thermocline/e2e/lab"
 	"github.com/thermocline/thermocline/internal/lake"
+	"github.com/thermocline/thermocline/internal/metastore"
 	"github.com/thermocline/thermocline/internal/metastore/hivetest"
 	"github.com/thermocline/thermocline/internal/metastore/wire"
 	"github.com/thermocline/thermocline/internal/store"
 	"github.com/thermocline/thermocline/internal/store/storetest"
+	"github.com/thermocline/thermocline/invalidator/internal/react"
 )
 
 // race holds the alter that a step of ours sends, while the other writer acts.
@@ -180,4 +183,48 @@ func TestADoubtfulOrOldRaceIsOnlyReported(t *testing.T) {
 		assert.Equal(t, 1.0, r.count("undone_changes_total", result))
 		assert.Regexp(t, `no repair: .*location from \S+-moved .*`+reason, r.decisions(partition))
 	}
+}
+
+func TestAWriteWhoseEventWasLostClaimsNoOther(t *testing.T) {
+	onEachHive(t, func(t *testing.T, address string, _ int) {
+		r := newRig(t, address)
+		partition := r.other.Create("t", "p").Partition("p=1")
+		r.other.Add(partition.Table, partition.Name)
+		r.other.Alter(partition, func(e *hivetest.Entry) { e.Parameters[lake.TagParameter] = "bi" })
+
+		t.Log("The last tag is removed before an invalidator first starts, so it never reads that event")
+		r.db = storetest.New(t)
+		catalog := r.publisher.Catalog.(metastore.Catalog)
+		r.reactor, r.publisher.Store = react.New(r.db, catalog, time.Now, prometheus.NewRegistry(), r.publisher.Log), r.db
+		r.intend(store.ToRemove, partition)
+		require.NoError(t, r.publish())
+		r.settle()
+
+		ours := r.other.Read(partition)
+		r.other.Alter(partition, func(e *hivetest.Entry) { e.Location += "-on-trial" })
+		r.other.Alter(partition, func(e *hivetest.Entry) { *e = ours })
+		r.settle()
+		assert.Equal(t, ours.Location, r.other.Read(partition).Location)
+		assert.NotContains(t, r.decisions(partition), "repair")
+	})
+}
+
+func TestARacingChangeThatErasesTheTagIsNotTakenForOurRemoval(t *testing.T) {
+	onEachHive(t, func(t *testing.T, address string, _ int) {
+		r := newRig(t, address)
+		partition := r.other.Create("t", "p").Partition("p=1")
+		r.other.Add(partition.Table, partition.Name)
+		r.intend(store.ToLoad, partition)
+		r.settle()
+		r.intend(store.ToRemove, partition)
+		r.race(r.publish, true, func() {
+			r.other.Alter(partition, func(e *hivetest.Entry) {
+				e.Storage = e.Storage.With(3, "OtherInputFormat")
+				delete(e.Parameters, lake.TagParameter)
+				delete(e.Parameters, lake.TTLParameter)
+			})
+		})
+		r.settle()
+		assert.Equal(t, "OtherInputFormat", r.state(partition)["input"])
+	})
 }
