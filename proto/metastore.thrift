@@ -7,6 +7,11 @@ struct FieldSchema {
   1: string name
 }
 
+struct Database {
+  // From Hive 3 on.
+  8: string catalogName
+}
+
 struct StorageDescriptor {
   2: string location
   3: string inputFormat
@@ -63,6 +68,7 @@ struct NotificationEvent {
   5: string tableName
   6: string message
   7: string messageFormat
+  8: string catName
 }
 
 struct NotificationEventResponse {
@@ -87,6 +93,9 @@ service ThriftHiveMetastore {
   i32 getStatus()
 
   list<string> get_all_databases() throws (1: MetaException o1)
+
+  Database get_database(1: string name)
+    throws (1: NoSuchObjectException o1, 2: MetaException o2)
 
   list<string> get_all_tables(1: string db_name) throws (1: MetaException o1)
 

@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -33,7 +34,7 @@ const (
 	backlogCaches                    = 3
 )
 
-// BenchmarkBacklog lets a whole invalidator drain a synthetic backlog from a real Hive Metastore 2.3,
+// BenchmarkBacklog lets a whole invalidator drain a synthetic backlog from a real Hive Metastore,
 // with its store in MariaDB. The messages are copies of that metastore's own, under other names, put
 // into its log by SQL. Those partitions do not exist, so their lookups are answered in the process, and
 // the caches answer at once. The peer only fetches the same events, in batches of the same size.
@@ -41,23 +42,32 @@ func BenchmarkBacklog(b *testing.B) {
 	if !lab.Answers(b, "mariadb") {
 		b.Skip("the lab's MariaDB is down: run make lab")
 	}
-	server := hivetest.Start(b, "-Xmx4g", "-XX:+UseParallelGC")
+	options := []string{"-Xmx4g", "-XX:+UseParallelGC"}
+	b.Run("hive2", func(b *testing.B) { benchmarkBacklog(b, hivetest.Start(b, options...)) })
+	b.Run("hive3", func(b *testing.B) { benchmarkBacklog(b, hivetest.Start3(b, options...)) })
+}
+
+func benchmarkBacklog(b *testing.B, server *hivetest.Server) {
 	writer := hivetest.NewWriter(b, server.Address)
-	catalog, err := metastore.Open(server.Address, nil, metastore.Options{})
+	opened, err := metastore.Open(server.Address, nil, metastore.Options{})
 	require.NoError(b, err)
+	catalog := listedCatalog{Hive: opened.(metastore.Hive), writer: writer}
 	start, bytes := fillBacklog(server, writer)
+	writer.Notifications(start+backlogEvents-10_000, 10_000) // warms the server's code
 	b.Logf("the log holds %d events of %d bytes on average", backlogEvents, bytes/backlogEvents)
 
 	for b.Loop() {
-		writer.Notifications(start+backlogEvents-10_000, 10_000) // warms the server's code
+		applied, settled := drainBacklog(b, catalog, start)
+		var memory runtime.MemStats
+		runtime.ReadMemStats(&memory)
+		size, err := catalog.FetchSize(b.Context())
+		require.NoError(b, err)
+		b.Logf("settled in %s, with a heap of %d MiB at most, fetching %d at a time", settled, memory.HeapSys>>20, size)
 		began := time.Now()
 		for after := start; after < start+backlogEvents; {
-			after += int64(len(writer.Notifications(after, 10_000)))
+			after += int64(len(writer.Notifications(after, size)))
 		}
-		fetched := time.Since(began)
-		b.Logf("fetched in %s", fetched)
-		applied, settled := drainBacklog(b, listedCatalog{Hive: catalog.(metastore.Hive), writer: writer}, start)
-		b.ReportMetric(backlogEvents/fetched.Seconds(), "fetch-only-events/s")
+		b.ReportMetric(backlogEvents/time.Since(began).Seconds(), "fetch-only-events/s")
 		b.ReportMetric(backlogEvents/applied.Seconds(), "applied-events/s")
 		b.ReportMetric(backlogEvents/settled.Seconds(), "settled-events/s")
 	}

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// Hive 2 loads the whole rest of its log for each call, so a backlog is fetched in large stretches.
+	// A backlog is fetched maxFetch at a time, unless its source is a sizer.
 	minFetch, maxFetch = 500, 10_000
 	// eventsPerBatch bounds a transaction.
 	eventsPerBatch = 1000
@@ -30,6 +30,11 @@ const (
 type Source interface {
 	LastEventID(ctx context.Context) (int64, error)
 	Events(ctx context.Context, after int64, limit int) ([]lake.Event, error)
+}
+
+// sizer is a Source that knows how many events to ask for at once.
+type sizer interface {
+	FetchSize(ctx context.Context) (int, error)
 }
 
 // Batch is the next stretch of a log.
@@ -171,6 +176,14 @@ func (b *Batch) restart(ctx context.Context, source Source, at int64, why string
 	return err
 }
 
+func fetchSize(ctx context.Context, source Source, behind int) (int, error) {
+	if sized, ok := source.(sizer); ok && behind > minFetch {
+		size, err := sized.FetchSize(ctx)
+		return min(behind, size), err
+	}
+	return min(max(behind, minFetch), maxFetch), nil
+}
+
 // fetch asks for fewer new events after a failure, since a reply can be too large for either side.
 func fetch(ctx context.Context, source Source, after int64, old, fresh int) (_ []lake.Event, cut bool, _ error) {
 	for ; ; fresh = max(fresh/20, 1) {
@@ -184,7 +197,11 @@ func fetch(ctx context.Context, source Source, after int64, old, fresh int) (_ [
 func (b *Batch) read(ctx context.Context, source Source, newest, reach int64) error {
 	from, after := b.from, max(b.from.at-reach, 0)
 	remembered := from.marksAfter(after)
-	events, cut, err := fetch(ctx, source, after, len(remembered), int(min(max(newest-from.at, minFetch), maxFetch)))
+	fresh, err := fetchSize(ctx, source, int(newest-from.at))
+	if err != nil {
+		return err
+	}
+	events, cut, err := fetch(ctx, source, after, len(remembered), fresh)
 	if err != nil {
 		return err
 	}

@@ -25,7 +25,7 @@ func (t *Tail) Poll(ctx context.Context, apply func(*Batch)) error {
 		}
 		if batch != nil {
 			apply(batch)
-			t.cursor = batch.to
+			t.cursor, start = batch.to, batch.AsOf // the batch may have been fetched long before
 		}
 		if batch == nil || batch.Behind == 0 {
 			t.caughtUp.Store(&start)

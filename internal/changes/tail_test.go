@@ -29,8 +29,8 @@ type hiveLog struct {
 
 func (l *hiveLog) commit(id int64) {
 	l.written++
-	l.counter, l.events = id, append(l.events, lake.Event{ID: id, Digest: l.written})
-	slices.SortStableFunc(l.events, func(a, b lake.Event) int { return cmp.Compare(a.ID, b.ID) })
+	at, _ := slices.BinarySearchFunc(l.events, id+1, func(event lake.Event, id int64) int { return cmp.Compare(event.ID, id) })
+	l.counter, l.events = id, slices.Insert(l.events, at, lake.Event{ID: id, Digest: l.written})
 }
 
 func (l *hiveLog) write(count int) {
@@ -187,4 +187,44 @@ func TestTwoFollowersShareABacklog(t *testing.T) {
 		}
 	}
 	assert.Equal(t, 4500, applied)
+}
+
+func TestABacklogVouchesOnlyForWhenItWasFetched(t *testing.T) {
+	source := &hiveLog{}
+	tail := &changes.Tail{Source: source}
+	poll(t, tail)
+	source.write(2500)
+	var unseen time.Time
+	require.NoError(t, tail.Poll(t.Context(), func(*changes.Batch) {
+		if unseen.IsZero() {
+			source.write(1)
+			unseen = time.Now()
+		}
+	}))
+	assert.True(t, tail.CaughtUp().Before(unseen))
+}
+
+// sizedLog notes how many events it is asked for.
+type sizedLog struct {
+	hiveLog
+	asked []int
+}
+
+func (l *sizedLog) FetchSize(context.Context) (int, error) { return 15_000, nil }
+
+func (l *sizedLog) Events(ctx context.Context, after int64, limit int) ([]lake.Event, error) {
+	l.asked = append(l.asked, limit)
+	return l.hiveLog.Events(ctx, after, limit)
+}
+
+func TestASourceSizesItsBacklogsFetches(t *testing.T) {
+	source := &sizedLog{}
+	tail := &changes.Tail{Source: source}
+	poll(t, tail)
+	source.asked = nil
+	source.write(20_000)
+	digests, gap := poll(t, tail)
+	assert.Len(t, digests, 20_000)
+	assert.Empty(t, gap)
+	assert.Equal(t, []int{15_000, 16 + 5000}, source.asked)
 }

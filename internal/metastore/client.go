@@ -40,11 +40,20 @@ func (c *client) Address() string { return c.dialer.Address() }
 
 // call sends the arguments as fields 1, 2 and so on, and returns the result struct.
 func (c *client) call(ctx context.Context, method method, args ...any) (wire.Struct, error) {
+	return c.callBy(ctx, func(conn *transport.Conn, request wire.Struct) (wire.Struct, error) {
+		return conn.Call(ctx, method.name, request)
+	}, method, args...)
+}
+
+// attempt makes a call on one connection.
+type attempt func(conn *transport.Conn, request wire.Struct) (wire.Struct, error)
+
+func (c *client) callBy(ctx context.Context, try attempt, method method, args ...any) (wire.Struct, error) {
 	request := make(wire.Struct, len(args))
 	for i, arg := range args {
 		request[i] = wire.Field{ID: int16(i + 1), Value: arg}
 	}
-	result, err := c.exchange(ctx, method, request)
+	result, err := c.exchange(ctx, try, method, request)
 	switch {
 	case transport.IsException(err):
 		err = c.refusal(method, err.Error())
@@ -71,7 +80,7 @@ func (c *client) refusal(method method, message string) error {
 }
 
 // exchange tries an idle connection, which the server may have closed, and then each server once.
-func (c *client) exchange(ctx context.Context, method method, request wire.Struct) (wire.Struct, error) {
+func (c *client) exchange(ctx context.Context, try attempt, method method, request wire.Struct) (wire.Struct, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -84,7 +93,7 @@ func (c *client) exchange(ctx context.Context, method method, request wire.Struc
 				return nil, err
 			}
 		}
-		result, err := conn.Call(ctx, method.name, request)
+		result, err := try(conn, request)
 		if err == nil || transport.IsException(err) {
 			c.release(conn)
 			return result, err

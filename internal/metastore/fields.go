@@ -6,6 +6,7 @@ const (
 	exceptionMessage = 1
 
 	fieldSchemaName = 1
+	databaseCatalog = 8
 
 	storageLocation    = 2
 	storageInputFormat = 3
@@ -41,6 +42,7 @@ const (
 	eventTable    = 5
 	eventMessage  = 6
 	eventFormat   = 7
+	eventCatalog  = 8
 )
 
 // method is a call of the metastore's service. Exception ids differ from one method to the next.
@@ -56,6 +58,7 @@ type method struct {
 
 var (
 	getDatabases         = method{name: "get_all_databases"}
+	getDatabase          = method{name: "get_database", notFound: 1}
 	getTables            = method{name: "get_all_tables"}
 	getTable             = method{name: "get_table_req", notFound: 2}
 	getPartitionNames    = method{name: "get_partition_names_ps", notFound: 2}

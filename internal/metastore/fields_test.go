@@ -26,11 +26,12 @@ func TestFieldsMatchTheIDL(t *testing.T) {
 		"NotificationEvent.eventId": eventID, "NotificationEvent.eventTime": eventTime, "NotificationEvent.eventType": eventType,
 		"NotificationEvent.dbName": eventDatabase, "NotificationEvent.tableName": eventTable, "NotificationEvent.message": eventMessage,
 		"NotificationEvent.messageFormat": eventFormat, "MetaException.message": exceptionMessage,
+		"NotificationEvent.catName": eventCatalog, "Database.catalogName": databaseCatalog,
 	} {
 		owner, name, _ := strings.Cut(field, ".")
 		assert.Regexp(t, fmt.Sprintf(` %s \{[^}]*\n  %d: .* %s\n`, owner, id, name), string(idl), field)
 	}
-	for _, m := range []method{getDatabases, getTables, getTable, getPartitionNames, getPartitionsByNames, alterPartition, alterTable, getCurrentEventID, getNextEvents} {
+	for _, m := range []method{getDatabases, getDatabase, getTables, getTable, getPartitionNames, getPartitionsByNames, alterPartition, alterTable, getCurrentEventID, getNextEvents} {
 		pattern := ` ` + m.name + `\(`
 		if m.notFound != 0 {
 			pattern += fmt.Sprintf(`.*\n.*%d: NoSuchObjectException`, m.notFound)

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/apache/thrift/lib/go/thrift"
 	"golang.org/x/time/rate"
@@ -30,6 +31,8 @@ var keepStatistics = wire.Struct{{ID: contextProperties, Value: wire.MapOf(map[s
 type hive struct {
 	*client
 	writes *rate.Limiter
+	// eventCost is the mean costOf the events in the last long reply, and zero before one.
+	eventCost *atomic.Int64
 }
 
 func openHive(address string, options Options) (Catalog, error) {
@@ -37,7 +40,7 @@ func openHive(address string, options Options) (Catalog, error) {
 	if err != nil {
 		return nil, err
 	}
-	return hive{client: client, writes: rate.NewLimiter(cmp.Or(rate.Limit(options.WritesPerSecond), rate.Inf), 1)}, nil
+	return hive{client: client, writes: rate.NewLimiter(cmp.Or(rate.Limit(options.WritesPerSecond), rate.Inf), 1), eventCost: new(atomic.Int64)}, nil
 }
 
 func (h hive) Databases(ctx context.Context) ([]string, error) { return h.names(ctx, getDatabases) }
@@ -122,41 +125,7 @@ func (h hive) Partitions(ctx context.Context, table lake.Table, names []string) 
 	return partitions, err
 }
 
-// EditTags writes one partition at a time, straight after reading it. The metastore replaces the
-// whole object and has no compare-and-set, so that keeps the window for a lost update small.
 func (h hive) EditTags(ctx context.Context, partition lake.Partition, edit func(lake.Tags)) (Partition, error) {
-	objects, format, err := h.objects(ctx, partition.Table, []string{partition.Name})
-	if err != nil {
-		return Partition{}, err
-	}
-	current, found := objects[partition.Name]
-	if !found {
-		return Partition{}, ErrNotFound
-	}
-	tags := current.tags()
-	edit(tags)
-	if !format.HoldsTags() || tags.Equal(current.tags()) {
-		return current.describe(format), nil
-	}
-	alter, edited := alterPartition, current.withTags(tags)
-	if partition.Name == lake.Unpartitioned {
-		alter = alterTable
-	}
-	_, err = h.call(ctx, alter, partition.Table.Database, partition.Table.Name, edited.fields, keepStatistics)
-	// The wait comes after the write: before it, it would age the read, or slow the edits that write nothing.
-	_ = h.writes.Wait(ctx)
-	return edited.describe(format), err
-}
-
-func (h hive) LastEventID(ctx context.Context) (int64, error) {
-	result, err := h.call(ctx, getCurrentEventID)
-	return wire.Get[int64](wire.Get[wire.Struct](result, resultValue), currentEventID), err
-}
-
-func (h hive) Events(ctx context.Context, after int64, limit int) (events []lake.Event, err error) {
-	result, err := h.call(ctx, getNextEvents, wire.Struct{{ID: eventRequestLast, Value: after}, {ID: eventRequestMax, Value: int32(limit)}})
-	for _, notification := range wire.Items[wire.Struct](wire.Get[wire.Struct](result, resultValue), eventResponseItems) {
-		events = append(events, readNotification(notification))
-	}
-	return events, err
+	result, err := h.Rewrite(ctx, partition, Edit{Tags: edit})
+	return result.Partition, err
 }

@@ -14,8 +14,6 @@ import (
 	"github.com/thermocline/thermocline/internal/metastore/wire"
 )
 
-const eventCatalog = 8
-
 // readers hold the types of event that can move data. The others yield no change.
 var readers = map[string]func(*reading) error{
 	"ADD_PARTITION":           func(r *reading) error { return r.listed(lake.Added) },
@@ -62,8 +60,9 @@ func readNotification(notification wire.Struct) lake.Event {
 	return r.Event
 }
 
+// add copies what may be a slice of the message, which is not to be kept alive.
 func (r *reading) add(name string, change lake.Change) {
-	change.Partition = r.Table.Partition(name)
+	change.Partition, change.Location = r.Table.Partition(name), lake.Location(strings.Clone(string(change.Location)))
 	r.Changes = append(r.Changes, change)
 }
 

@@ -31,7 +31,7 @@ func (o object) location() lake.Location {
 
 func (o object) tags() lake.Tags {
 	parameters := wire.StringMap(o.fields, o.parameters)
-	return lake.ParseTags(parameters[lake.TagParameter], parameters[lake.TTLParameter])
+	return lake.ParseTags(strings.Clone(parameters[lake.TagParameter]), strings.Clone(parameters[lake.TTLParameter]))
 }
 
 func (o object) otherParameters() map[string]string {
@@ -65,7 +65,7 @@ func (o object) describe(format Format) Partition {
 }
 
 func nameOfTable(table wire.Struct) lake.Table {
-	return lake.NewTable(wire.Get[string](table, tableDatabase), wire.Get[string](table, tableName))
+	return lake.NewTable(strings.Clone(wire.Get[string](table, tableDatabase)), strings.Clone(wire.Get[string](table, tableName)))
 }
 
 func keysOfTable(table wire.Struct) (keys []string) {

@@ -18,14 +18,11 @@ const (
 	freshFor  = 10 * time.Millisecond
 	maxDrafts = 5
 
-	defaultCatalog  = "hive"
-	databaseCatalog = 8
+	defaultCatalog = "hive"
 )
 
 // Files stands, for Supersedes, for a change of the data that shows in no field.
 const Files = "files"
-
-var getDatabase = method{name: "get_database", notFound: 1}
 
 // ErrSuperseded says that a field is not restored, because someone has changed the partition since.
 var ErrSuperseded = errors.New("it has been changed since")
@@ -37,6 +34,8 @@ type Hive interface {
 	Rewrite(ctx context.Context, partition lake.Partition, edit Edit) (Rewritten, error)
 	// CatalogName is the lake.Event.Catalog of the tables that the other calls are about.
 	CatalogName(ctx context.Context) (string, error)
+	// FetchSize is how many events to ask for at once in a backlog.
+	FetchSize(ctx context.Context) (int, error)
 }
 
 var _ Hive = hive{}
@@ -159,9 +158,15 @@ func (e Edit) restore(current object) (edited object, changed bool, err error) {
 
 // CatalogName takes Hive's default if the metastore will not say.
 func (h hive) CatalogName(ctx context.Context) (string, error) {
+	database, err := h.defaultDatabase(ctx)
+	return strings.ToLower(cmp.Or(wire.Get[string](database, databaseCatalog), defaultCatalog)), err
+}
+
+// defaultDatabase is nil if the metastore will not show it.
+func (h hive) defaultDatabase(ctx context.Context) (wire.Struct, error) {
 	result, err := h.call(ctx, getDatabase, "default")
 	if errors.Is(err, ErrRefused) || errors.Is(err, ErrNotFound) {
 		err = nil
 	}
-	return strings.ToLower(cmp.Or(wire.Get[string](wire.Get[wire.Struct](result, resultValue), databaseCatalog), defaultCatalog)), err
+	return wire.Get[wire.Struct](result, resultValue), err
 }

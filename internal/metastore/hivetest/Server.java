@@ -17,10 +17,23 @@ import org.apache.hadoop.hive.metastore.HiveMetaStore;
 public class Server {
   static final PrintStream ANSWERS = System.out;
 
-  public static void main(String[] arguments) {
+  public static void main(String[] arguments) throws Exception {
     System.setOut(System.err);
+    if (Boolean.getBoolean("seed")) seed();
     new Thread(() -> orExit(() -> HiveMetaStore.main(new String[] {"-p", arguments[0]}))).start();
     orExit(Server::runStatements);
+  }
+
+  static Connection connect() throws Exception {
+    return DriverManager.getConnection(System.getProperty("javax.jdo.option.ConnectionURL"));
+  }
+
+  /** Hive 3's first event locks the counter before it could create it. */
+  static void seed() throws Exception {
+    try (Connection database = connect()) {
+      database.createStatement().execute("CREATE TABLE NOTIFICATION_SEQUENCE (NNI_ID BIGINT PRIMARY KEY, NEXT_EVENT_ID BIGINT NOT NULL)");
+      database.createStatement().execute("INSERT INTO NOTIFICATION_SEQUENCE VALUES (1, 1)");
+    }
   }
 
   interface Work {
@@ -42,7 +55,7 @@ public class Server {
     Connection database = null;
     for (String line = input.readLine(); line != null; line = input.readLine()) {
       if (database == null) {
-        database = DriverManager.getConnection(System.getProperty("javax.jdo.option.ConnectionURL"));
+        database = connect();
         database.setAutoCommit(false);
       }
       if (line.isEmpty()) {

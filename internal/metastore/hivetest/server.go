@@ -15,14 +15,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/thermocline/thermocline/e2e/lab"
-	"github.com/thermocline/thermocline/internal/await"
 	"github.com/thermocline/thermocline/internal/metastore/wire"
 )
 
 //go:embed Server.java
 var serverSource []byte
 
-// Server is a test's own Hive Metastore 2.3 on Derby. Unlike the lab's, it runs the stock listener
+// Server is a test's own Hive Metastore on Derby. Unlike the lab's, it runs the stock listener
 // inside each transaction.
 type Server struct {
 	Address string
@@ -40,9 +39,21 @@ type Notification struct {
 	Type, Database, Table, Format, Message string
 }
 
-// Start uses the programs that the lab has installed. The server ends with the test's process at the latest.
-func Start(t testing.TB, javaOptions ...string) *Server {
-	jars, _ := filepath.Glob(filepath.Join(lab.Install(t, "jdk"), "../../../hive-2.*/*.jar"))
+// Start runs Hive 2.3, from the programs that the lab has installed. The server ends with the test's process at the latest.
+func Start(t testing.TB, javaOptions ...string) *Server { return start(t, "hive-2.*", javaOptions) }
+
+// Start3 is Start for Hive 3.1.
+func Start3(t testing.TB, javaOptions ...string) *Server {
+	lab.Up(t, "metastore3") // installs it
+	// The defaults name classes of Hive's query engine.
+	const tasks = "=org.apache.hadoop.hive.metastore.events.EventCleanerTask"
+	return start(t, "hive-3.*", append(javaOptions, "-Dseed=true", "-Dhive.metastore.event.db.notification.api.auth=false",
+		"-Dmetastore.expression.proxy=org.apache.hadoop.hive.metastore.DefaultPartitionExpressionProxy",
+		"-Dmetastore.task.threads.always"+tasks, "-Dmetastore.task.threads.remote"+tasks))
+}
+
+func start(t testing.TB, release string, javaOptions []string) *Server {
+	jars, _ := filepath.Glob(filepath.Join(lab.Install(t, "jdk"), "../../..", release, "*.jar"))
 	require.NotEmpty(t, jars, "Hive is not installed: run make lab")
 	folder, address := t.TempDir(), lab.UnusedAddress(t)
 	_, port, _ := net.SplitHostPort(address)
@@ -63,11 +74,14 @@ func Start(t testing.TB, javaOptions ...string) *Server {
 	require.NoError(t, command.Start())
 	t.Cleanup(func() { _, _, _ = command.Process.Kill(), command.Wait(), log.Close() })
 
-	await.That(t, func(c *assert.CollectT) {
-		if socket, err := net.Dial("tcp", address); assert.NoError(c, err) {
-			_ = socket.Close()
-		}
-	})
+	// On a busy machine, creating the schema takes longer than await allows.
+	if !assert.Eventually(t, func() bool {
+		socket, err := net.Dial("tcp", address)
+		return err == nil && socket.Close() == nil
+	}, 3*time.Minute, 50*time.Millisecond) {
+		text, _ := os.ReadFile(log.Name())
+		t.Fatalf("the metastore does not listen:\n%s", text[max(len(text)-4000, 0):])
+	}
 	return &Server{Address: "thrift://" + address, t: t, statements: bufio.NewWriter(input), answers: bufio.NewScanner(output), log: log.Name()}
 }
 

@@ -33,9 +33,21 @@ func (c *Conn) Server() string { return c.dialer.servers[c.server] }
 func (c *Conn) Close() error { return c.socket.Close() }
 
 // Call returns a method's result struct. After an error that is not IsException, c is closed.
-func (c *Conn) Call(ctx context.Context, name string, args wire.Struct) (result wire.Struct, err error) {
+func (c *Conn) Call(ctx context.Context, name string, args wire.Struct) (wire.Struct, error) {
+	return c.CallEach(ctx, name, args, nil)
+}
+
+// CallEach is Call with wire's ReadEach. MaxMessageBytes then bounds each item, or each frame if there are frames.
+func (c *Conn) CallEach(ctx context.Context, name string, args wire.Struct, visit func(wire.Struct) error) (result wire.Struct, err error) {
+	var renewing func(wire.Struct) error
+	if visit != nil {
+		renewing = func(item wire.Struct) error {
+			c.reply.left = MaxMessageBytes
+			return visit(item)
+		}
+	}
 	err = c.Exchange(ctx, func() error {
-		result, err = c.exchange(ctx, name, args)
+		result, err = c.exchange(ctx, name, args, renewing)
 		return err
 	})
 	return result, err
@@ -69,7 +81,7 @@ type exception struct{ thrift.TApplicationException }
 func IsException(err error) bool { return errors.As(err, new(exception)) }
 
 // exchange does without Thrift's client, which reports a garbled reply as it does the server's exception.
-func (c *Conn) exchange(ctx context.Context, name string, args wire.Struct) (result wire.Struct, err error) {
+func (c *Conn) exchange(ctx context.Context, name string, args wire.Struct, visit func(wire.Struct) error) (result wire.Struct, err error) {
 	protocol := thrift.NewTBinaryProtocolConf(c, &thrift.TConfiguration{MaxMessageSize: MaxMessageBytes, TBinaryStrictRead: new(true)})
 	c.sequence++
 	if err := errors.Join(protocol.WriteMessageBegin(ctx, name, thrift.CALL, c.sequence), args.Write(ctx, protocol)); err != nil {
@@ -91,7 +103,7 @@ func (c *Conn) exchange(ctx context.Context, name string, args wire.Struct) (res
 		}
 		return nil, exception{thrown}
 	}
-	err = result.Read(ctx, protocol)
+	err = result.ReadEach(ctx, protocol, visit)
 	return result, err
 }
 

@@ -68,6 +68,9 @@ func NewDialer(address string, options Options) (*Dialer, error) {
 // Address is one that NewDialer takes.
 func (d *Dialer) Address() string { return "thrift://" + strings.Join(d.servers, ",") }
 
+// Streams reports whether a reply comes as it is written. The server builds a frame whole.
+func (d *Dialer) Streams() bool { return !d.options.Framed && d.options.Kerberos == nil }
+
 // Servers is the number of servers in the address.
 func (d *Dialer) Servers() int { return len(d.servers) }
 
@@ -161,7 +164,7 @@ func (c *Conn) greet(ctx context.Context, user string, groups []string) error {
 	if user != "" && c.dialer.options.Kerberos == nil {
 		name, args = "set_ugi", wire.Struct{{ID: 1, Value: user}, {ID: 2, Value: wire.ListOf(groups...)}}
 	}
-	result, err := c.exchange(ctx, name, args)
+	result, err := c.exchange(ctx, name, args, nil)
 	if name == "getStatus" && IsException(err) {
 		return nil
 	}

@@ -18,11 +18,19 @@ const (
 type source struct {
 	thrift.TProtocol
 	values int
+	// visit, if set, takes the structs of the outermost lists.
+	visit func(Struct) error
 }
 
 // Read implements thrift.TStruct.
 func (s *Struct) Read(ctx context.Context, in thrift.TProtocol) (err error) {
 	*s, err = readStruct(ctx, &source{TProtocol: in}, 0)
+	return err
+}
+
+// ReadEach is Read, except that each struct in an outermost list goes to visit as it arrives, and is not kept.
+func (s *Struct) ReadEach(ctx context.Context, in thrift.TProtocol, visit func(Struct) error) (err error) {
+	*s, err = readStruct(ctx, &source{TProtocol: in, visit: visit}, 0)
 	return err
 }
 
@@ -105,6 +113,16 @@ func readList(ctx context.Context, in *source, isSet bool, depth int) (List, err
 	}
 	list := List{IsSet: isSet, Type: kind}
 	for range size {
+		if in.visit != nil && kind == thrift.STRUCT {
+			item, err := readStruct(ctx, &source{TProtocol: in.TProtocol}, depth+1)
+			if err == nil {
+				err = in.visit(item)
+			}
+			if err != nil {
+				return List{}, err
+			}
+			continue
+		}
 		item, err := readValue(ctx, in, kind, depth+1)
 		if err != nil {
 			return List{}, err
