@@ -137,7 +137,11 @@ func handleLocation(mux *http.ServeMux, path string, serve func(context.Context,
 }
 
 // Client is the Controller, the Node or the ring at an admin URL. Deadlines come from the context.
-type Client struct{ URL string }
+type Client struct {
+	URL string
+	// Link is nil to send no token, and to trust the system's authorities.
+	Link *Link
+}
 
 // Report implements Controller.
 func (c Client) Report(ctx context.Context, report Report) (HotSet, error) {

@@ -35,6 +35,11 @@ func handlePost[Request any](mux *http.ServeMux, path string, serve func(http.Re
 		limit = maxTrafficBytes
 	}
 	handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set(versionHeader, spoken.String())
+		if err := spoken.check(r.Header, "caller"); err != nil {
+			answer(w, nil, Invalid(err))
+			return
+		}
 		var request Request
 		if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, limit)).Decode(&request); err != nil {
 			answer(w, nil, Invalid(err))
@@ -42,8 +47,27 @@ func handlePost[Request any](mux *http.ServeMux, path string, serve func(http.Re
 		}
 		serve(w, r, request)
 	})
-	mux.Handle("POST "+path, http.NewCrossOriginProtection().Handler(handler))
+	mux.Handle("POST "+path, call{http.NewCrossOriginProtection().Handler(handler)})
 }
+
+// call marks this package's handlers.
+type call struct{ http.Handler }
+
+// IsCall reports whether a request, which a mux gave to this handler, is one that daemons make of each other.
+func IsCall(r *http.Request, handler http.Handler) bool {
+	_, isCall := handler.(call)
+	return isCall || r.Method == http.MethodGet && (r.URL.Path == statusPath || r.URL.Path == ownersPath)
+}
+
+type authenticatedKey struct{}
+
+// WithAuthentication marks the context of a call that came with a valid token.
+func WithAuthentication(ctx context.Context) context.Context {
+	return context.WithValue(ctx, authenticatedKey{}, true)
+}
+
+// IsAuthenticated reports whether a call came with a valid token.
+func IsAuthenticated(ctx context.Context) bool { return ctx.Value(authenticatedKey{}) != nil }
 
 func answer(w http.ResponseWriter, reply any, err error) {
 	switch {
@@ -71,7 +95,8 @@ func (c Client) send(ctx context.Context, method, path string, request any) (_ i
 		return nil, err
 	}
 	httpRequest.Header.Set("Content-Type", contentType)
-	response, err := http.DefaultClient.Do(httpRequest)
+	httpRequest.Header.Set(versionHeader, spoken.String())
+	response, err := c.Link.Do(httpRequest)
 	if err != nil {
 		return nil, err
 	}
@@ -79,6 +104,10 @@ func (c Client) send(ctx context.Context, method, path string, request any) (_ i
 		defer func() { _ = response.Body.Close() }()
 		reason, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBytes))
 		return nil, fmt.Errorf("%s answered %s: %s", httpRequest.URL.Redacted(), response.Status, bytes.TrimSpace(reason))
+	}
+	if err := spoken.check(response.Header, "server"); err != nil {
+		_ = response.Body.Close()
+		return nil, fmt.Errorf("%s: %w", httpRequest.URL.Redacted(), err)
 	}
 	return response.Body, nil
 }
