@@ -107,7 +107,7 @@ func (p Process) Run(ctx context.Context) error {
 		})
 	}
 	p.Log.Info("listening", "admin", "http://"+p.Admin.Addr().String())
-	group.Go(func() error { return server.Serve(ctx, p.Admin) })
+	group.Go(func() error { return server.Serve(ctx, p.Admin, p.Log) })
 	return group.Wait()
 }
 
