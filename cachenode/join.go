@@ -49,6 +49,7 @@ func (n *node) join(config Config, options bucket.Options) (err error) {
 	homes.Serve(n.ring, keepers)
 	owners.Serve(n.ring, n.buckets, maxPeerReads)
 	n.serveOperators()
+	n.serveVerifications()
 	n.metrics.watch(n.ring)
 	return nil
 }

@@ -17,7 +17,7 @@ type metrics struct {
 	gets                                       map[bucket.Result]prometheus.Counter
 	loads, evictCalls, served, fetched, faults prometheus.Counter
 	forwarded, denied, failovers, untold       prometheus.Counter
-	uncounted                                  prometheus.Counter
+	uncounted, differing                       prometheus.Counter
 
 	collectors []prometheus.Collector
 }
@@ -36,6 +36,7 @@ func newMetrics(pages *localcache.Cache) *metrics {
 	m.forwarded = m.counter("forwarded_total", "Writes and other requests passed on to an S3 origin.", nil)
 	m.denied = m.counter("denied_total", "Requests answered with 403.", nil)
 	m.uncounted = m.counter("traffic_dropped_total", "Reads and listings left out of the traffic reports, for want of room.", nil)
+	m.differing = m.counter("differing_pages_total", "Pages that a verification found to differ from the origin's under the same version.", nil)
 	m.failovers = m.counter("ring_failovers_total", "Times that a read went on to the next owner, or to the origin.", nil)
 	m.untold = m.counter("ring_untold_total", "Notices of a listing, a HEAD or a write that a peer did not get in time.", nil)
 

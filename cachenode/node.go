@@ -7,11 +7,13 @@ import (
 	"log/slog"
 
 	"github.com/thermocline/thermocline/cachenode/internal/bucket"
+	"github.com/thermocline/thermocline/cachenode/internal/orders"
 	"github.com/thermocline/thermocline/cachenode/internal/ring"
 	"github.com/thermocline/thermocline/cachenode/internal/s3front"
 	"github.com/thermocline/thermocline/cachenode/internal/versions"
 	"github.com/thermocline/thermocline/internal/lake"
 	"github.com/thermocline/thermocline/internal/nodeapi"
+	"github.com/thermocline/thermocline/internal/switches/gauges"
 	"github.com/thermocline/thermocline/localcache"
 )
 
@@ -27,8 +29,12 @@ type node struct {
 	hot     *uplink
 	traffic s3front.Traffic
 	ring    *ring.Ring
-	metrics *metrics
-	log     *slog.Logger
+	// orders has every switch off without a controller.
+	orders *orders.Follower
+	// verifying is held by the comparison with the origin that is under way.
+	verifying chan struct{}
+	metrics   *metrics
+	log       *slog.Logger
 }
 
 func newNode(lifetime context.Context, config Config, pages *localcache.Cache) (*node, error) {
@@ -36,12 +42,15 @@ func newNode(lifetime context.Context, config Config, pages *localcache.Cache) (
 		lifetime: lifetime, pages: pages, buckets: map[string]*bucket.Bucket{}, metrics: newMetrics(pages), log: config.Log,
 		self:     nodeapi.Member{Node: config.Name, Address: config.Listener.Addr().String()},
 		admitAll: config.AdmitAll, rules: rules{always: config.AdmitAlways, never: config.AdmitNever},
+		orders: &orders.Follower{}, verifying: make(chan struct{}, 1),
 	}
 	if config.Controller != nil {
 		n.follow(config)
 	}
+	n.metrics.collectors = append(n.metrics.collectors, gauges.Bypassed("cache", n.orders.BypassesAny))
 	options := bucket.Options{
-		Pages: pages, Admits: n.admits, AdmitsEncrypted: config.AdmitEncrypted, Fetched: n.metrics.fetched, Failovers: n.metrics.failovers,
+		Pages: pages, Admits: n.mayStore, Bypasses: n.orders.Bypasses,
+		AdmitsEncrypted: config.AdmitEncrypted, Fetched: n.metrics.fetched, Failovers: n.metrics.failovers,
 	}
 	if len(config.Peers) > 0 {
 		if err := n.join(config, options); err != nil {
@@ -52,10 +61,18 @@ func newNode(lifetime context.Context, config Config, pages *localcache.Cache) (
 			n.buckets[name] = bucket.New(lifetime, versions.NewTracker(lifetime, o, config.MaxAge), nil, options)
 		}
 	}
+	if config.Admin != nil {
+		nodeapi.HandleVerifier(config.Admin, n)
+	}
 	if n.hot != nil {
 		n.hot.Enforce() // the saved quotas, before the first read
 	}
 	return n, nil
+}
+
+// mayStore is admission, which a cluster's leave overrules.
+func (n *node) mayStore(location lake.Location) bool {
+	return !n.orders.HasLeft() && n.admits(location)
 }
 
 // Load implements nodeapi.Node. A location that is no longer tagged needs no loading.
@@ -72,6 +89,9 @@ func (n *node) load(ctx context.Context, location lake.Location, tally *bucket.T
 	defer cancel()
 	defer context.AfterFunc(n.lifetime, cancel)()
 
+	if n.orders.HasLeft() {
+		return fmt.Errorf("load %s: this node's cluster has left", location)
+	}
 	if err := n.report(ctx); err != nil && !n.admits(location) {
 		return fmt.Errorf("cannot tell whether %s is tagged: %w", location, err)
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/thermocline/thermocline/cachenode/internal/bucket"
 	"github.com/thermocline/thermocline/cachenode/internal/hotset"
+	"github.com/thermocline/thermocline/cachenode/internal/orders"
 	"github.com/thermocline/thermocline/cachenode/internal/traffic"
 	"github.com/thermocline/thermocline/internal/lake"
 	"github.com/thermocline/thermocline/internal/nodeapi"
@@ -24,6 +25,8 @@ const defaultTrafficInterval = time.Minute
 type uplink struct {
 	*hotset.Follower
 	sender *traffic.Sender
+	// orders is nil if the controller has no switches.
+	orders *orders.Follower
 }
 
 // Run calls until ctx ends.
@@ -32,6 +35,9 @@ func (u *uplink) Run(ctx context.Context) {
 	defer sending.Wait()
 	sending.Go(func() { u.sender.Run(ctx) })
 	sending.Go(func() { u.keepShares(ctx) })
+	if u.orders != nil {
+		sending.Go(func() { u.orders.Run(ctx) })
+	}
 	u.Follower.Run(ctx)
 }
 
@@ -61,6 +67,13 @@ func (n *node) follow(config Config) {
 			Counter: counter, Count: config.Controller.Count, Boot: boot, Cluster: config.Cluster,
 			Interval: cmp.Or(config.TrafficInterval, defaultTrafficInterval), Log: config.Log,
 		},
+	}
+	if switcher, hasSwitches := config.Controller.(nodeapi.Switcher); hasSwitches {
+		n.orders = orders.NewFollower(orders.Options{
+			Switcher: switcher, Node: config.Name, Cluster: config.Cluster, Dirs: dirs, Log: config.Log,
+			DropAll: func() error { return n.pages.Invalidate("") },
+		})
+		n.hot.orders = n.orders
 	}
 }
 

@@ -65,7 +65,7 @@ type write struct {
 // Pass publishes the unsettled tags that no other process has claimed, and returns how many
 // partitions it left for later. It stops when the catalog cannot be reached, but not at a refusal.
 func (p *Publisher) Pass(ctx context.Context) (left int, err error) {
-	unsettled, err := p.Store.UnsettledTags(ctx)
+	unsettled, err := p.due(ctx)
 	if err != nil || len(unsettled) == 0 {
 		return 0, err
 	}
@@ -96,7 +96,17 @@ func (p *Publisher) Pass(ctx context.Context) (left int, err error) {
 	return left, nil
 }
 
-// Finish returns once every tag has settled, by this process or another, or has been refused.
+// due returns the unsettled tags, but for those that a pause holds back.
+func (p *Publisher) due(ctx context.Context) ([]store.Tag, error) {
+	unsettled, err := p.Store.UnsettledTags(ctx)
+	if err != nil || len(unsettled) == 0 {
+		return nil, err
+	}
+	switches, err := p.Store.Switches(ctx)
+	return slices.DeleteFunc(unsettled, switches.HoldsBack), err
+}
+
+// Finish returns once every tag has settled, by this process or another, or is refused or held back.
 func (p *Publisher) Finish(ctx context.Context) error {
 	clear(p.refused)
 	for {
@@ -154,10 +164,14 @@ func (p *Publisher) claim(ctx context.Context, partitions []lake.Partition, unti
 		if err != nil {
 			return err
 		}
+		switches, err := tx.Switches(ctx)
+		if err != nil {
+			return err
+		}
 		writes = nil
 		for _, partition := range partitions {
 			tags := byPartition[partition]
-			if slices.ContainsFunc(tags, func(tag store.Tag) bool { return tag.State != store.Settled }) &&
+			if slices.ContainsFunc(tags, func(tag store.Tag) bool { return tag.State != store.Settled && !switches.HoldsBack(tag) }) &&
 				!slices.ContainsFunc(tags, func(tag store.Tag) bool { return tag.HeldUntil.After(time.Now()) }) {
 				writes = append(writes, &write{partition: partition, tags: tags})
 			}

@@ -24,6 +24,8 @@ type Options struct {
 	Pages *localcache.Cache
 	// Admits says whether the file at a location may be stored.
 	Admits func(lake.Location) bool
+	// Bypasses, if set, says whether reads of that file must leave its pages alone. They are kept, and loads go on.
+	Bypasses func(lake.Location) bool
 	// AdmitsEncrypted lets the plain bytes of encrypted files be stored.
 	AdmitsEncrypted bool
 	// Fetched counts the bytes of files that come from the origin.
@@ -104,7 +106,8 @@ func (s Selection) of(object origin.Object) Part {
 func (b *Bucket) Open(ctx context.Context, key string, choose func(origin.Object) Selection) (*Stream, error) {
 	object, remembered, err := b.origin.Current(ctx, key)
 	for tried := 1; err == nil; tried++ {
-		if selection := choose(object); !remembered || !selection.Confirm {
+		// Any other bypassed read has the origin check its version.
+		if selection := choose(object); !remembered || !selection.Confirm && (selection.Length > 0 || !b.bypasses(b.fileOf(object))) {
 			stream, err := b.openStream(ctx, selection.of(object), b.owners != nil)
 			if !errors.Is(err, origin.ErrChanged) || tried == maxVersionsTried {
 				return stream, err
@@ -156,6 +159,15 @@ func (b *Bucket) admits(file localcache.File) bool { return b.options.Admits(lak
 
 func (b *Bucket) stores(object origin.Object, file localcache.File) bool {
 	return (!object.Encrypted || b.options.AdmitsEncrypted) && b.admits(file)
+}
+
+func (b *Bucket) bypasses(file localcache.File) bool {
+	return b.options.Bypasses != nil && b.options.Bypasses(lake.Location(file.Path))
+}
+
+// serves reports whether a read, a client's or a peer's, goes through the pages.
+func (b *Bucket) serves(object origin.Object, file localcache.File) bool {
+	return b.stores(object, file) && !b.bypasses(file)
 }
 
 // dropIfCooled ends every use of the cache. A file that left the hot set meanwhile may have had

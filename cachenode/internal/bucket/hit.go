@@ -19,7 +19,7 @@ func (b *Bucket) OnRing() bool { return b.owners != nil }
 // fetch a page that is lost before its turn.
 func (b *Bucket) OpenHit(ctx context.Context, object origin.Object, selection Selection) *Stream {
 	part, file := selection.of(object), b.fileOf(object)
-	if selection.Confirm || part.Length == 0 || !b.stores(object, file) {
+	if selection.Confirm || part.Length == 0 || !b.serves(object, file) {
 		return nil
 	}
 	if b.owners != nil {

@@ -48,16 +48,17 @@ func (b *Bucket) OpenHere(ctx context.Context, part Part) (*Stream, error) {
 	return b.openStream(ctx, part, false)
 }
 
-// HoldsHere reports whether a part is in this node's pages.
+// HoldsHere reports whether a part would be served from this node's pages.
 func (b *Bucket) HoldsHere(part Part) bool {
-	return b.options.Pages.Contains(b.fileOf(part.Object), part.Offset, part.Length)
+	file := b.fileOf(part.Object)
+	return !b.bypasses(file) && b.options.Pages.Contains(file, part.Offset, part.Length)
 }
 
 func (b *Bucket) openStream(ctx context.Context, part Part, onRing bool) (*Stream, error) {
 	stream := &Stream{Object: part.Object, Result: Bypass, unread: part.Length}
 	file := b.fileOf(part.Object)
 	var err error
-	switch stored := b.stores(part.Object, file); {
+	switch stored := b.serves(part.Object, file); {
 	case part.Length == 0 && stored:
 		stream.Result = Hit
 	case part.Length == 0:

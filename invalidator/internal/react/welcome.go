@@ -17,6 +17,7 @@ import (
 type rules struct {
 	clusters  map[string]policy.Settings
 	overrides []lake.Override
+	switches  store.Switches
 }
 
 // lenders holds each cluster's tag that lends the latest expiry in a table, and is good up to an event.
@@ -34,6 +35,9 @@ func (e *edit) readRules(ctx context.Context) error {
 		return err
 	}
 	e.rules = &rules{clusters: applied.Clusters}
+	if e.rules.switches, err = e.tx.Switches(ctx); err != nil {
+		return err
+	}
 	e.rules.overrides, err = e.tx.Overrides(ctx)
 	return err
 }
@@ -68,6 +72,9 @@ func (e *edit) welcome(ctx context.Context, eventID int64, partition lake.Partit
 		return err
 	}
 	for _, cluster := range slices.Concat(slices.Collect(maps.Keys(lenders)), slices.Collect(maps.Keys(e.rules.clusters))) {
+		if e.rules.switches.Freezes(cluster) {
+			continue
+		}
 		settings, planned := e.rules.clusters[cluster]
 		if !planned {
 			settings.Budget = policy.NoBudget

@@ -13,9 +13,15 @@ import (
 const stepsPerTransaction = 200
 
 // Apply records a plan in the store, and then publishes it. The outcome holds also if only some writes
-// were refused.
+// were refused. It fails with switches.ErrInForce if every cluster of the planner's is paused or has left.
 func (p Planner) Apply(ctx context.Context) (*Outcome, error) {
+	if err := p.checkSwitches(ctx); err != nil {
+		return nil, err
+	}
 	outcome, err := p.Plan(ctx)
+	if err == nil {
+		err = p.freeze(ctx, outcome, lake.Override{})
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -30,7 +36,7 @@ func (p Planner) Apply(ctx context.Context) (*Outcome, error) {
 			return nil, err
 		}
 	}
-	return outcome, p.carryOut(ctx, outcome)
+	return outcome, p.carryOut(ctx, outcome, lake.Override{})
 }
 
 func (p Planner) update(ctx context.Context, change func(*store.Tx) error) error {
@@ -44,7 +50,8 @@ func (p Planner) update(ctx context.Context, change func(*store.Tx) error) error
 	})
 }
 
-func (p Planner) carryOut(ctx context.Context, outcome *Outcome) (err error) {
+// carryOut takes the ban that it acts for, or the zero value.
+func (p Planner) carryOut(ctx context.Context, outcome *Outcome, ban lake.Override) (err error) {
 	applied := tags.Applied{Catalog: p.Catalog.Address(), Clusters: outcome.Request.Clusters, Mode: outcome.mode}
 	if err := p.update(ctx, func(tx *store.Tx) error {
 		for cluster := range applied.Clusters {
@@ -66,7 +73,7 @@ func (p Planner) carryOut(ctx context.Context, outcome *Outcome) (err error) {
 		}
 	}
 	for chunk := range slices.Chunk(steps, stepsPerTransaction) {
-		if err := p.update(ctx, func(tx *store.Tx) error { return p.intend(ctx, tx, outcome, chunk, since) }); err != nil {
+		if err := p.update(ctx, func(tx *store.Tx) error { return p.intend(ctx, tx, outcome, chunk, since, ban) }); err != nil {
 			return err
 		}
 	}
@@ -75,7 +82,7 @@ func (p Planner) carryOut(ctx context.Context, outcome *Outcome) (err error) {
 }
 
 // intend sets each step against the tag as it now is, since another process may have changed it.
-func (p Planner) intend(ctx context.Context, tx *store.Tx, outcome *Outcome, steps []policy.Step, since int64) error {
+func (p Planner) intend(ctx context.Context, tx *store.Tx, outcome *Outcome, steps []policy.Step, since int64, ban lake.Override) error {
 	if err := tx.LockTags(ctx); err != nil {
 		return err
 	}
@@ -91,12 +98,19 @@ func (p Planner) intend(ctx context.Context, tx *store.Tx, outcome *Outcome, ste
 	if err != nil {
 		return err
 	}
+	switches, err := tx.Switches(ctx)
+	if err != nil {
+		return err
+	}
 	current := map[policy.Key]store.Tag{}
 	for _, tag := range rows {
 		current[keyOf(tag)] = tag
 	}
 	var changed []store.Tag
 	for _, step := range steps {
+		if isFrozen(switches, step, ban) {
+			continue // a switch was turned since the plan was made
+		}
 		settings, request := outcome.Request.Clusters[step.Cluster], outcome.Request
 		if !slices.Equal(overrides, request.Overrides) && settings.Judge(step.Key, overrides, request.Now) != settings.Judge(step.Key, request.Overrides, request.Now) {
 			continue // an operator has acted on it since the plan was made

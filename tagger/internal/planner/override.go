@@ -12,8 +12,14 @@ import (
 	"github.com/thermocline/thermocline/internal/store"
 )
 
-// Override records a pin or a ban, and acts on its target at once.
+// Override records a pin or a ban, and acts on its target at once. A pin is refused as Apply is.
 func (p Planner) Override(ctx context.Context, override lake.Override) (*Outcome, error) {
+	var ban lake.Override
+	if override.Ban {
+		ban = override
+	} else if err := p.checkSwitches(ctx); err != nil {
+		return nil, err
+	}
 	if err := lakeview.Find(ctx, p.Catalog, override.Target); err != nil {
 		return nil, err
 	}
@@ -36,7 +42,7 @@ func (p Planner) Override(ctx context.Context, override lake.Override) (*Outcome
 	if err := p.decide(outcome); err != nil {
 		return nil, err
 	}
-	return p.carryOutWithin(ctx, outcome, override.Target)
+	return p.carryOutWithin(ctx, outcome, override.Target, ban)
 }
 
 // Clear removes the pins and bans within a target, and hands it back to the policy at once. It returns
@@ -62,7 +68,7 @@ func (p Planner) Clear(ctx context.Context, target lake.Partition, who string) (
 	if err != nil {
 		return cleared, nil, err
 	}
-	outcome, err = p.carryOutWithin(ctx, outcome, target)
+	outcome, err = p.carryOutWithin(ctx, outcome, target, lake.Override{})
 	return cleared, outcome, err
 }
 
@@ -80,7 +86,10 @@ func (p Planner) whyNothingToClear(ctx context.Context, target lake.Partition) e
 	return lakeview.Find(ctx, p.Catalog, target)
 }
 
-func (p Planner) carryOutWithin(ctx context.Context, outcome *Outcome, target lake.Partition) (*Outcome, error) {
+func (p Planner) carryOutWithin(ctx context.Context, outcome *Outcome, target lake.Partition, ban lake.Override) (*Outcome, error) {
 	outcome.Steps = slices.DeleteFunc(outcome.Steps, func(step policy.Step) bool { return !target.Covers(step.Partition) })
-	return outcome, p.carryOut(ctx, outcome)
+	if err := p.freeze(ctx, outcome, ban); err != nil {
+		return nil, err
+	}
+	return outcome, p.carryOut(ctx, outcome, ban)
 }

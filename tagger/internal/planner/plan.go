@@ -158,7 +158,10 @@ func (p Planner) prepare(ctx context.Context, now time.Time) (*Outcome, error) {
 	for _, cache := range caches {
 		clusters = append(clusters, cache.Cluster)
 	}
-	clusters = p.clustersOf(clusters, applied)
+	clusters, err := p.withoutLeavers(ctx, p.clustersOf(clusters, applied), applied)
+	if err != nil {
+		return nil, err
+	}
 	withNodes := map[string]bool{}
 	for _, cluster := range clusters {
 		reported := reportedBudget(caches, cluster, max(len(clusters), len(applied.Clusters)))

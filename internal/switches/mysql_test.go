@@ -1,0 +1,14 @@
+//go:build e2e
+
+package switches_test
+
+import (
+	"testing"
+
+	"github.com/thermocline/thermocline/e2e/lab"
+	"github.com/thermocline/thermocline/internal/store/storetest"
+)
+
+func TestSwitchesOnMySQL(t *testing.T) {
+	runScenarios(t, func(t testing.TB) string { return storetest.MySQL(t, lab.Setting(t, "STORE")) })
+}
