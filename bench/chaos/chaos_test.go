@@ -10,9 +10,11 @@ import (
 	"maps"
 	"math/rand/v2"
 	"os"
+	"os/signal"
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"text/tabwriter"
 	"time"
@@ -40,6 +42,8 @@ const (
 // run is one deployment with its engine, its lake and all that has been seen of them.
 type run struct {
 	b *testing.B
+	// interrupted ends the run at its next wait, so that it leaves nothing in the lab.
+	interrupted context.Context
 	// name is that of the schema, the cluster, the topic and the consumer group.
 	name string
 	// random is for the faults.
@@ -55,8 +59,10 @@ type run struct {
 
 // BenchmarkChaos causes every fault in turn under a checked workload, and then checks what is left.
 func BenchmarkChaos(b *testing.B) {
+	interrupted, unwatch := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer unwatch()
 	r := &run{
-		b: b, name: "chaos_" + strings.ToLower(cryptorand.Text()[:8]), random: rand.New(rand.NewPCG(*seed, 0)),
+		b: b, interrupted: interrupted, name: "chaos_" + strings.ToLower(cryptorand.Text()[:8]), random: rand.New(rand.NewPCG(*seed, 0)),
 		verdicts: newVerdicts(), memory: memory{samples: map[*child.Process][]sample{}},
 	}
 	say("%s, with seed %d", r.name, *seed)
@@ -177,6 +183,7 @@ func (r *run) cause(f fault, sofar record) record {
 func (r *run) await(what string, holds func() bool) {
 	r.b.Helper()
 	for began := time.Now(); !holds(); time.Sleep(glance) {
+		require.NoError(r.b, context.Cause(r.interrupted))
 		require.Less(r.b, time.Since(began), waitLimit, "waited in vain for this: %s", what)
 	}
 }

@@ -45,7 +45,7 @@ type deployment struct {
 	ports   uint16
 
 	kafka, store, metastore, origin *relay
-	nodeBalancer, proxyBalancer     *relay
+	nodeBalancer, proxyBalancer     string
 	// directStore is past the link.
 	directStore string
 
@@ -110,7 +110,7 @@ func (r *run) plan() {
 	r.victim = node("node-3", "node-3", listens[2], r.disk.pages)
 	r.victim.twin = node("node-3-twin", "node-3", listens[3], b.TempDir())
 	r.nodes = []*daemon{node("node-1", "node-1", listens[0], b.TempDir()), node("node-2", "node-2", listens[1], b.TempDir()), r.victim}
-	r.nodeBalancer, r.proxyBalancer = newRelay(b, listens...), newRelay(b, proxies...)
+	r.nodeBalancer, r.proxyBalancer = balanceRequests(b, newRelay(b, listens...)), newRelay(b, proxies...).address
 }
 
 func (d *deployment) daemons() []*daemon {

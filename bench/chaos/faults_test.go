@@ -136,8 +136,6 @@ func (r *run) nodeTwice(hold func()) {
 	require.Contains(r.b, refused.Tail(), r.disk.pages)
 
 	r.start(twin)
-	r.nodeBalancer.set(cut) // or Trino would keep to the connections that it has
-	r.nodeBalancer.set(open)
 	hold()
 	r.await("the clone is noticed, and read through", func() bool {
 		return twin.logged("has this one's ring id") > 0 && twin.metric("cache_gets_total") > 0

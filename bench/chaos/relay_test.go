@@ -5,8 +5,14 @@ package chaos
 import (
 	"bytes"
 	"encoding/binary"
+	"io"
+	"log"
 	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
 	"net/netip"
+	"net/url"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -72,6 +78,16 @@ func newKafkaRelay(b *testing.B, broker string) *relay {
 	defer r.mu.Unlock()
 	r.advertised, r.own = spell(broker), spell(r.address)
 	return r
+}
+
+// balanceRequests gives each request a connection of its own to a relay, or a client would keep to one server.
+func balanceRequests(b *testing.B, r *relay) (address string) {
+	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: r.address})
+	proxy.Transport = &http.Transport{DisableKeepAlives: true, DisableCompression: true}
+	proxy.ErrorLog = log.New(io.Discard, "", 0)
+	server := httptest.NewServer(proxy)
+	b.Cleanup(server.Close)
+	return server.Listener.Addr().String()
 }
 
 func (r *relay) set(state linkState) {

@@ -90,14 +90,14 @@ func (r *run) startTrino() {
 	}
 	_, port, err := net.SplitHostPort(address)
 	require.NoError(b, err)
-	variables := map[string]string{"PORT": port, "DIR": server.Dir, "EVENTS": r.events.url, "NODES": r.nodeBalancer.address}
+	variables := map[string]string{"PORT": port, "DIR": server.Dir, "EVENTS": r.events.url, "NODES": r.nodeBalancer}
 	metastore, minio := r.labAddress("METASTORE"), r.labAddress("S3_ENDPOINT")
 	for name, text := range map[string]string{
 		"config.properties": trinoConfig, "event-listener.properties": trinoListener, "aliases.json": aliases,
 		"catalog/tpch.properties":             "connector.name=tpch\ntpch.splits-per-node=1\n",
 		"catalog/" + uncached + ".properties": fmt.Sprintf(hiveCatalog, metastore, minio),
-		"catalog/" + cached + ".properties":   fmt.Sprintf(hiveCatalog, metastore, r.nodeBalancer.address),
-		"catalog/" + proxied + ".properties":  fmt.Sprintf(hiveCatalog, r.proxyBalancer.address, minio) + "hive.s3.security-mapping.config-file=$DIR/etc/aliases.json\n",
+		"catalog/" + cached + ".properties":   fmt.Sprintf(hiveCatalog, metastore, r.nodeBalancer),
+		"catalog/" + proxied + ".properties":  fmt.Sprintf(hiveCatalog, r.proxyBalancer, minio) + "hive.s3.security-mapping.config-file=$DIR/etc/aliases.json\n",
 	} {
 		require.NoError(b, os.WriteFile(filepath.Join(server.Dir, "etc", name), []byte(os.Expand(text, func(name string) string {
 			if value, ok := variables[name]; ok {
