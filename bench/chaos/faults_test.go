@@ -185,7 +185,7 @@ func (r *run) diskCorruptedWhileDown(hold func()) {
 	r.kill(r.victim)
 	r.disk.damage(r.random, "*")
 	r.start(r.victim)
-	r.await("the node finds the damage", func() bool { return r.victim.logged("level=WARN") > r.victim.logged("a peer is down") })
+	r.await("the node finds the damage", func() bool { return r.victim.logged("lost its header") > 0 })
 	hold()
 	r.awaitPages()
 }
