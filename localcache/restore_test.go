@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"flag"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -154,11 +155,15 @@ func TestDamageNeverFailsOpen(t *testing.T) {
 		"junk after it":       {volume.IndexName, func(raw []byte) []byte { return append(raw, noise()...) }, files, files},
 	} {
 		fs := faultfs.New(1)
-		c := openOn(t, fs, options(8*mib, "a"))
+		var log strings.Builder
+		logged := options(8*mib, "a")
+		logged.Logger = slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelWarn}))
+		c := openOn(t, fs, logged)
 		loaded := loadFiles(t, c, "t", files)
 		require.NoError(t, c.Close())
 		fs.Edit("a", test.file, test.damage)
-		held := countHeld(t, openOn(t, fs, options(8*mib, "a")), loaded)
+		held := countHeld(t, openOn(t, fs, logged), loaded)
+		assert.Equal(t, name == "both header copies", strings.Contains(log.String(), "lost its header"), name)
 		assert.True(t, test.least <= held && held <= test.most, "%s: %d pages", name, held)
 	}
 }

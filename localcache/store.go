@@ -67,6 +67,8 @@ func (c *Cache) newStore(d *disk) *store {
 func (s *store) open(c *Cache) (err error) {
 	if s.header, err = s.volume.Open(c.fs, s.disk.Path); err != nil {
 		s.volume.Fail(err)
+	} else if s.volume.LostHeader {
+		c.options.Logger.Warn("cache disk has lost its header, and starts empty", "disk", s.disk.Path)
 	}
 	return err
 }

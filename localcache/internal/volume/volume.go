@@ -30,6 +30,8 @@ var errWriteLost = errors.New("a synced write did not read back")
 type Volume struct {
 	*watch
 	Layout Layout
+	// LostHeader tells a disk on which Open found only damaged copies from a new one.
+	LostHeader bool
 
 	folder        vfs.Folder
 	header, index vfs.File
@@ -67,7 +69,8 @@ func (v *Volume) Open(fs vfs.FS, path string) (format.Header, error) {
 
 func (v *Volume) readHeader() (format.Header, error) {
 	raw := make([]byte, headerCopies*format.HeaderSize)
-	if _, err := v.header.ReadAt(raw, 0); err != nil && !errors.Is(err, io.EOF) {
+	length, err := v.header.ReadAt(raw, 0)
+	if err != nil && !errors.Is(err, io.EOF) {
 		return format.Header{}, err
 	}
 	for i := range headerCopies {
@@ -77,6 +80,7 @@ func (v *Volume) readHeader() (format.Header, error) {
 			return header, err
 		}
 	}
+	v.LostHeader = length > 0
 	return format.Header{}, nil
 }
 
