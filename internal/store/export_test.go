@@ -7,3 +7,9 @@ func (s *Store) Exec(ctx context.Context, statement string) error {
 	_, err := s.exec(ctx, statement)
 	return err
 }
+
+// Number lets a test ask the server about a session.
+func (s *Store) Number(ctx context.Context, statement string) (int64, error) {
+	value, _, err := s.number(ctx, statement)
+	return value, err
+}

@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"net/url"
 	"os"
@@ -24,6 +25,10 @@ const (
 	dialTimeout        = 5 * time.Second
 	// Longer than the servers' 50 s wait for a lock, so that their error arrives first.
 	ioTimeout = time.Minute
+	// The server ends a session that is silent for this many seconds. Otherwise a process whose machine
+	// died in a transaction would keep its locks for hours. It is under the 50 s that others wait for them.
+	silenceLimit = "40"
+	idleTime     = 15 * time.Second
 )
 
 // Store is a database. Reads that need no transaction are its own methods; writes go through Update.
@@ -89,7 +94,9 @@ func openMySQL(address string) (*Store, error) {
 	config.User, config.DBName = parsed.User.Username(), parsed.Path[1:]
 	config.Passwd, _ = parsed.User.Password()
 	config.Timeout, config.ReadTimeout, config.WriteTimeout = dialTimeout, ioTimeout, ioTimeout
-	config.InterpolateParams = true
+	params := map[string]string{"wait_timeout": silenceLimit}
+	maps.Copy(params, config.Params)
+	config.Params, config.InterpolateParams = params, true
 	config.ClientFoundRows = true // a conditional UPDATE counts the rows that it matched, as SQLite does
 	config.Logger = &mysql.NopLogger{}
 	connector, err := mysql.NewConnector(config)
@@ -97,7 +104,9 @@ func openMySQL(address string) (*Store, error) {
 		return nil, err
 	}
 	name := fmt.Sprintf("mysql://%s/%s", config.Addr, config.DBName)
-	return newStore(sql.OpenDB(connector), name, maxConnections), nil
+	db := sql.OpenDB(connector)
+	db.SetConnMaxIdleTime(idleTime)
+	return newStore(db, name, maxConnections), nil
 }
 
 func newStore(db *sql.DB, name string, writers int) *Store {
