@@ -98,6 +98,7 @@ func (r *Runner) dispatch(ctx context.Context, isMine func(string, store.CacheKi
 		scanned  time.Time
 		workers  = map[string]*worker{}
 		outcomes = &recorder{store: r.Store}
+		warmUps  = newWarmer(r.Store)
 		freed    = make(chan struct{}, 1)
 	)
 	defer outcomes.close()
@@ -126,7 +127,7 @@ func (r *Runner) dispatch(ctx context.Context, isMine func(string, store.CacheKi
 			}
 			w := workers[name.Cache]
 			if w == nil {
-				w = &worker{Runner: r, cache: name.Cache, outcomes: outcomes}
+				w = &worker{Runner: r, cache: name.Cache, outcomes: outcomes, warmUps: warmUps}
 				workers[name.Cache] = w
 			}
 			_, evicts := due[store.Lane{Cache: name.Cache, Evictions: true}]

@@ -148,6 +148,7 @@ func loads(count int) (requests []Request) {
 
 // scenarios run on SQLite, and on MariaDB in the lab.
 var scenarios = map[string]func(*testing.T, string){
+	"a warm-up loads its cluster's tags, best first, and keeps the queue short": warmUpScenario,
 	"a burst makes one reload, and evictions go first": func(t *testing.T, address string) {
 		w := newWorld(t, address, "a")
 		w.ask(Request{Location: table + "/dt=10", Load: true, Priority: 9})

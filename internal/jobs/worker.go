@@ -47,6 +47,7 @@ type worker struct {
 	*Runner
 	cache    string
 	outcomes *recorder
+	warmUps  *warmer
 
 	evictions, loads lane
 	// yielding is since when the loads have given way. Only the dispatcher uses it.
@@ -239,6 +240,12 @@ func (w *worker) takeLoads(ctx context.Context, running []*task) ([]*task, error
 	w.mu.Unlock()
 	if err != nil || len(due) == 0 {
 		return nil, err
+	}
+	if at := slices.IndexFunc(due, func(job store.Job) bool { return job.Location == everyTag }); at >= 0 {
+		for _, t := range tasks {
+			t.cancel() // they are taken again, with the loads that the step adds
+		}
+		return nil, w.warmUps.step(ctx, due[at])
 	}
 	owed, err := w.Store.CacheEvictions(ctx, w.cache)
 	if err != nil {

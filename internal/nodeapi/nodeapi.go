@@ -45,8 +45,12 @@ type Report struct {
 // HotSet lists the locations that are tagged for a cluster.
 type HotSet struct {
 	// Version is opaque and never empty. When it equals the reported one, the rest is left out.
-	Version   string        `json:"version"`
-	Locations []HotLocation `json:"locations,omitempty"`
+	Version string `json:"version"`
+	// Since is set to the reported version if this is only the difference from it: Locations then holds
+	// those that are new or changed, of which none has a Quota, and Removed those that have left.
+	Since     string          `json:"since,omitempty"`
+	Locations []HotLocation   `json:"locations,omitempty"`
+	Removed   []lake.Location `json:"removed,omitempty"`
 	// ColumnSets has each distinct list of hot columns once.
 	ColumnSets [][]string `json:"column_sets,omitempty"`
 	Quotas     []Quota    `json:"quotas,omitempty"`

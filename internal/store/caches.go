@@ -67,6 +67,22 @@ func (r Reader) Cache(ctx context.Context, name string) (Cache, error) {
 	return caches[0], err
 }
 
+// NamedCaches returns those of some caches that are known.
+func (r Reader) NamedCaches(ctx context.Context, names []string) (all []Cache, _ error) {
+	for chunk := range slices.Chunk(names, statementRows) {
+		args := make([]any, len(chunk))
+		for i, name := range chunk {
+			args[i] = name
+		}
+		caches, err := r.readCaches(ctx, `WHERE cache_name IN `+placeholders(len(chunk)), args...)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, caches...)
+	}
+	return all, nil
+}
+
 func (r Reader) readCaches(ctx context.Context, tail string, args ...any) (caches []Cache, err error) {
 	var (
 		c          Cache
@@ -83,14 +99,17 @@ func (r Reader) readCaches(ctx context.Context, tail string, args ...any) (cache
 	return caches, errors.Join(err, unreadable)
 }
 
-// PutCache adds or replaces a cache.
-func (tx *Tx) PutCache(ctx context.Context, c Cache) error {
-	mounts, err := json.Marshal(c.Mounts)
-	if err != nil {
-		return err
+// PutCache adds or replaces caches.
+func (tx *Tx) PutCache(ctx context.Context, caches ...Cache) error {
+	rows := make([][]any, len(caches))
+	for i, c := range caches {
+		mounts, err := json.Marshal(c.Mounts)
+		if err != nil {
+			return err
+		}
+		rows[i] = []any{c.Name, c.Cluster, c.Ring, c.Boot, c.URL, c.AdmitsAll, c.CapacityBytes, c.UsedBytes, c.Seen, int(c.Kind), c.Endpoint, string(mounts)}
 	}
-	return tx.insert(ctx, `REPLACE INTO caches`,
-		[][]any{{c.Name, c.Cluster, c.Ring, c.Boot, c.URL, c.AdmitsAll, c.CapacityBytes, c.UsedBytes, c.Seen, int(c.Kind), c.Endpoint, string(mounts)}})
+	return tx.insert(ctx, `REPLACE INTO caches`, rows)
 }
 
 // DeleteCache forgets a cache, its jobs, and what was vouched for in it.

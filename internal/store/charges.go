@@ -27,7 +27,7 @@ func (r Reader) Charges(ctx context.Context, cluster string) (charges map[string
 func (tx *Tx) SetCharges(ctx context.Context, cluster string, charges map[string]int64) error {
 	body, err := json.Marshal(charges)
 	if err == nil && len(charges) > 0 {
-		err = tx.LockTags(ctx)
+		err = tx.reviseHotSet(ctx, cluster)
 	}
 	if err != nil {
 		return err

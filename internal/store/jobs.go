@@ -189,6 +189,12 @@ func (tx *Tx) noteFinished(ctx context.Context, jobs []Job) error {
 	return tx.insert(ctx, `REPLACE INTO finished_jobs`, rows)
 }
 
+// DeleteJob is FinishJob for a job that was no call to the cache.
+func (tx *Tx) DeleteJob(ctx context.Context, job Job) error {
+	_, err := tx.exec(ctx, `DELETE FROM jobs`+sameJob, job.Cache, key(string(job.Location)), job.Revision, job.Evict)
+	return err
+}
+
 // PostponeJob records a failed attempt, on the same condition as FinishJob.
 func (tx *Tx) PostponeJob(ctx context.Context, job Job, until time.Time, failure string) error {
 	job.Attempts, job.Due, job.LastError = job.Attempts+1, until, failure

@@ -70,7 +70,7 @@ func (tx *Tx) SetHotColumns(ctx context.Context, cluster string, hot map[lake.Ta
 	if stored, err := tx.HotColumns(ctx, cluster); err != nil || maps.EqualFunc(stored, hot, slices.Equal) {
 		return err
 	}
-	if err := tx.LockTags(ctx); err != nil {
+	if err := tx.reviseHotSet(ctx, cluster); err != nil {
 		return err
 	}
 	if _, err := tx.exec(ctx, `DELETE FROM hot_columns WHERE cluster_name = ?`, cluster); err != nil {

@@ -46,6 +46,8 @@ type Tx struct {
 	Reader
 	// revision is zero until the transaction has locked the tags.
 	revision int64
+	// revisedHotSets names the clusters whose HotSetRevision it has raised.
+	revisedHotSets []string
 }
 
 // Update runs change in a transaction, and again from the start after a conflict.

@@ -146,6 +146,9 @@ func (tx *Tx) PutTags(ctx context.Context, tags ...Tag) error {
 	if err := tx.LockTags(ctx); err != nil {
 		return err
 	}
+	if err := tx.reviseHotSets(ctx, tags); err != nil {
+		return err
+	}
 	rows := make([][]any, len(tags))
 	for i, tag := range tags {
 		table := tag.Partition.Table
@@ -171,7 +174,7 @@ func (tx *Tx) HoldTags(ctx context.Context, partitions []lake.Partition, until t
 
 // DeleteTag forgets a tag.
 func (tx *Tx) DeleteTag(ctx context.Context, tag Tag) error {
-	if err := tx.LockTags(ctx); err != nil {
+	if err := tx.reviseHotSet(ctx, tag.Cluster); err != nil {
 		return err
 	}
 	_, err := tx.exec(ctx, `DELETE FROM tags WHERE partition_key = ? AND cluster_name = ?`, partitionKey(tag.Partition), tag.Cluster)

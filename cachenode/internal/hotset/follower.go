@@ -142,6 +142,9 @@ func (f *Follower) refresh(ctx context.Context) error {
 	if reply.Version == "" {
 		return errors.New("its hot set has no version")
 	}
+	if reply.Since != "" && reply.Since != f.version {
+		return errors.New("its hot set is the difference from another version")
+	}
 	if reply.Version != f.version {
 		f.adopt(reply)
 	}
@@ -153,6 +156,9 @@ func (f *Follower) adopt(reply nodeapi.HotSet) {
 	next, skipped := decode(reply)
 	if skipped != nil {
 		f.options.Log.Warn("a hot location is skipped", "error", skipped)
+	}
+	if reply.Since != "" {
+		next = f.current.Load().with(next, reply.Removed)
 	}
 	// A table has its bound before it is admitted.
 	f.limiting.Lock()

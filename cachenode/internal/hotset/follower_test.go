@@ -124,3 +124,33 @@ func TestAnOutageIsLoggedOnceAndBackedOff(t *testing.T) {
 		assert.Equal(t, 1, strings.Count(w.log.String(), "answers again"))
 	})
 }
+
+// script answers with its replies in turn.
+type script struct {
+	nodeapi.Controller
+	replies []nodeapi.HotSet
+}
+
+func (s *script) Report(context.Context, nodeapi.Report) (reply nodeapi.HotSet, _ error) {
+	reply, s.replies = s.replies[0], s.replies[1:]
+	return reply, nil
+}
+
+func TestTakesInADifference(t *testing.T) {
+	var dropped []lake.Location
+	f := hotset.NewFollower(hotset.Options{
+		Controller: &script{replies: []nodeapi.HotSet{
+			{Version: "1", Locations: []nodeapi.HotLocation{{Location: "s3://lake/stays", ColumnSet: 1}, {Location: "s3a://lake/leaves/"}}, ColumnSets: [][]string{{"a"}}},
+			{Version: "2", Since: "1", Locations: []nodeapi.HotLocation{{Location: "s3://lake/comes", ColumnSet: 1}}, Removed: []lake.Location{"s3a://lake/leaves/"}, ColumnSets: [][]string{{"b"}}},
+			{Version: "3", Since: "1", Removed: []lake.Location{"s3://lake/stays"}},
+		}},
+		Describe: func() nodeapi.Report { return nodeapi.Report{} },
+		Drop:     func(location lake.Location) error { dropped = append(dropped, location); return nil },
+	})
+	require.NoError(t, f.Refresh(t.Context()))
+	require.NoError(t, f.Refresh(t.Context()))
+	assert.ErrorContains(t, f.Refresh(t.Context()), "another version")
+	assert.Equal(t, []lake.Location{"s3://lake/leaves"}, dropped)
+	assert.Equal(t, []string{"a"}, f.Columns("s3://lake/stays/f"))
+	assert.Equal(t, []string{"b"}, f.Columns("s3://lake/comes/f"))
+}

@@ -51,6 +51,17 @@ func decode(hotSet nodeapi.HotSet) (_ set, skipped error) {
 	return s, skipped
 }
 
+// with returns a copy that has taken in a difference.
+func (s set) with(changed set, removed []lake.Location) set {
+	next := maps.Clone(s)
+	for _, text := range removed {
+		location, _ := lake.ParseLocation(string(text)) // one that decode skipped is not in the set
+		delete(next, location)
+	}
+	maps.Copy(next, changed)
+	return next
+}
+
 // covers reports whether a location is in the set, or lies under one that is.
 func (s set) covers(location lake.Location) bool {
 	_, _, covered := s.find(location)
