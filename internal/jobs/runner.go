@@ -120,6 +120,14 @@ func (r *Runner) dispatch(ctx context.Context, isMine func(string, store.CacheKi
 		if err != nil {
 			return err
 		}
+		// Read after the lanes, so that no load which was queued during a pause slips through.
+		paused, err := r.Store.PausedCaches(ctx)
+		if err != nil {
+			return err
+		}
+		for cache, w := range workers {
+			w.pause(paused[cache])
+		}
 		revision, scanned = latest, now
 		for name, kind := range due {
 			if !isMine(name.Cache, kind) {
@@ -128,6 +136,7 @@ func (r *Runner) dispatch(ctx context.Context, isMine func(string, store.CacheKi
 			w := workers[name.Cache]
 			if w == nil {
 				w = &worker{Runner: r, cache: name.Cache, outcomes: outcomes, warmUps: warmUps}
+				w.pause(paused[name.Cache])
 				workers[name.Cache] = w
 			}
 			_, evicts := due[store.Lane{Cache: name.Cache, Evictions: true}]

@@ -52,6 +52,7 @@ type worker struct {
 	evictions, loads lane
 	// yielding is since when the loads have given way. Only the dispatcher uses it.
 	yielding time.Time
+	paused   atomic.Bool
 
 	mu sync.Mutex
 	// loading holds the loads of the present turn, started or not.
@@ -92,6 +93,9 @@ func (w *worker) claim(evictions, evictionsDue bool, now time.Time) func(context
 		return nil
 	}
 	if !evictions {
+		if w.paused.Load() {
+			return nil
+		}
 		if w.yielding = cmp.Or(w.yielding, now); evictionsDue && now.Sub(w.yielding) < longestYield {
 			return nil
 		}
@@ -197,6 +201,9 @@ func settle(tasks []*task, patience <-chan struct{}) (running []*task, err error
 }
 
 func (w *worker) due(ctx context.Context, evictions bool, limit int, running []*task) ([]store.Job, error) {
+	if !evictions && w.paused.Load() {
+		return nil, nil
+	}
 	due, err := w.Store.DueJobs(ctx, store.Lane{Cache: w.cache, Evictions: evictions}, time.Now(), limit)
 	return slices.DeleteFunc(due, func(job store.Job) bool {
 		return slices.ContainsFunc(running, func(t *task) bool { return t.Location == job.Location })
