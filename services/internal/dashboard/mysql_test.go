@@ -1,0 +1,12 @@
+//go:build e2e
+
+package dashboard_test
+
+import (
+	"testing"
+
+	"github.com/thermocline/thermocline/e2e/lab"
+	"github.com/thermocline/thermocline/internal/store/storetest"
+)
+
+func TestPagesOnMySQL(t *testing.T) { checkPages(t, storetest.MySQL(t, lab.Setting(t, "STORE"))) }
