@@ -7,25 +7,31 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"text/tabwriter"
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/robfig/cron/v3"
 
 	"github.com/thermocline/thermocline/internal/lake"
 	"github.com/thermocline/thermocline/internal/lakeview"
 	"github.com/thermocline/thermocline/internal/policy"
+	"github.com/thermocline/thermocline/invalidator"
+	"github.com/thermocline/thermocline/lineage"
+	"github.com/thermocline/thermocline/services/internal/daemons"
+	"github.com/thermocline/thermocline/tagger"
 )
 
-const hottestShown = 5
+const (
+	hottestShown = 5
+	minHeat      = 10.0
+	cacheBytes   = 256 << 20
+)
 
 type demo struct {
 	*stage
-	warehouse warehouse
-	out       *tabwriter.Writer
+	engine engine
+	out    *tabwriter.Writer
 	// subject is the partition that is read: yesterday's orders.
 	subject lake.Partition
 	cold    answer
@@ -33,34 +39,38 @@ type demo struct {
 
 // Run fails if a read through the cache gives a wrong sum.
 func Run(ctx context.Context, out io.Writer, now func() time.Time, log *slog.Logger) error {
-	scratch, err := os.MkdirTemp("", "thermocline-demo-")
+	ctx, stage, err := newStage(ctx, now, log)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = os.RemoveAll(scratch) }()
-	if scratch, err = filepath.Abs(scratch); err != nil {
-		return err
-	}
-	ctx, abort := context.WithCancelCause(ctx)
-	d := &demo{
-		stage:     &stage{now: now, log: log, abort: abort},
-		warehouse: warehouse{root: filepath.Join(scratch, "warehouse"), now: now(), random: rand.New(rand.NewPCG(1, 2))},
-		out:       tabwriter.NewWriter(out, 0, 0, 2, ' ', 0),
-	}
-	defer d.stop()
+	defer stage.stop()
+	d := &demo{stage: stage, out: tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)}
 	d.subject = d.warehouse.ordersOf(1)
 	if err := d.warehouse.generate(); err != nil {
 		return err
 	}
 	fmt.Fprintf(out, "A generated Parquet lake (%d days of %s, and %s) lies behind an origin\nthat waits %s before each answer.\n",
 		days, orders, customers, originDelay)
-	start := func(ctx context.Context) error { return d.start(ctx, scratch, d.warehouse.root) }
-	for _, step := range []func(context.Context) error{start, d.readCold, d.count, d.tag, d.readWarm, d.overwrite} {
+	for _, step := range []func(context.Context) error{d.start, d.readCold, d.count, d.tag, d.readWarm, d.overwrite} {
 		if err := cmp.Or(step(ctx), d.out.Flush()); err != nil {
 			return cmp.Or(context.Cause(ctx), err)
 		}
 	}
 	return nil
+}
+
+// start runs all but the tagger, which would otherwise plan on half a week of events.
+func (d *demo) start(ctx context.Context) error {
+	admin, err := listen()
+	if err != nil {
+		return err
+	}
+	if err := d.open(admin); err != nil {
+		return err
+	}
+	d.run(ctx, daemons.Process{Admin: admin, Lineage: &lineage.Config{Cluster: cluster}, Invalidator: &invalidator.Config{}})
+	d.engine, err = d.startNode(ctx, cluster, cacheBytes)
+	return err
 }
 
 func (d *demo) readCold(ctx context.Context) (err error) {
@@ -87,9 +97,11 @@ func (d *demo) count(ctx context.Context) error {
 }
 
 func (d *demo) tag(ctx context.Context) error {
-	if err := d.startTagger(ctx); err != nil {
+	admin, err := listen()
+	if err != nil {
 		return err
 	}
+	d.run(ctx, daemons.Process{Admin: admin, Tagger: &tagger.Config{Options: &policy.Options{MinHeat: new(minHeat)}, Schedule: cron.Every(time.Minute)}})
 	if err := d.awaitCalm(ctx, "the hot partitions to be tagged and loaded", 0); err != nil {
 		return err
 	}
@@ -102,7 +114,7 @@ func (d *demo) tag(ctx context.Context) error {
 }
 
 func (d *demo) readWarm(ctx context.Context) error {
-	warm, err := d.checkedSum(ctx, d.cold.cents)
+	warm, err := d.engine.checkedSum(ctx, d.subject, d.cold.cents)
 	if err != nil {
 		return err
 	}
@@ -128,21 +140,13 @@ func (d *demo) overwrite(ctx context.Context) error {
 		return err
 	}
 	took := time.Since(written)
-	after, err := d.checkedSum(ctx, cents)
+	after, err := d.engine.checkedSum(ctx, d.subject, cents)
 	if err != nil {
 		return err
 	}
 	fmt.Fprintf(d.out, "\n4. That partition was overwritten in place. In %s the invalidator noticed, evicted and reloaded it:\n", took.Round(10*time.Millisecond))
 	d.show("new", after)
 	return nil
-}
-
-func (d *demo) checkedSum(ctx context.Context, want int64) (answer, error) {
-	result, err := d.engine.sum(ctx, d.subject)
-	if err == nil && result.cents != want {
-		err = fmt.Errorf("the cache gave the sum %d for %s, and the files hold %d", result.cents, d.subject, want)
-	}
-	return result, err
 }
 
 func (d *demo) show(label string, a answer) {

@@ -23,6 +23,7 @@ type answer struct {
 	cents            int64
 	listing, reading time.Duration
 	gets, hits       int
+	bytes            int64
 }
 
 func (e engine) sum(ctx context.Context, partition lake.Partition) (result answer, err error) {
@@ -50,6 +51,14 @@ func (e engine) sum(ctx context.Context, partition lake.Partition) (result answe
 	}
 	result.reading = time.Since(start)
 	return result, nil
+}
+
+func (e engine) checkedSum(ctx context.Context, partition lake.Partition, want int64) (answer, error) {
+	result, err := e.sum(ctx, partition)
+	if err == nil && result.cents != want {
+		err = fmt.Errorf("the cache gave the sum %d for %s, and the files hold %d", result.cents, partition, want)
+	}
+	return result, err
 }
 
 func sumFile(remote io.ReaderAt, size int64) (cents int64, err error) {
@@ -85,6 +94,7 @@ func (f remoteFile) ReadAt(p []byte, offset int64) (int, error) {
 	if err != nil {
 		return 0, err
 	}
+	f.counts.bytes += int64(len(body))
 	if f.counts.gets++; header.Get("X-Cache") == "hit" {
 		f.counts.hits++
 	}

@@ -44,8 +44,10 @@ type warehouse struct {
 }
 
 // ordersOf names the partition of so many days ago.
-func (w warehouse) ordersOf(daysAgo int) lake.Partition {
-	return orders.Partition("dt=" + w.now.Add(-time.Duration(daysAgo)*day).UTC().Format(time.DateOnly))
+func (w warehouse) ordersOf(daysAgo int) lake.Partition { return dated(orders, w.now, daysAgo) }
+
+func dated(table lake.Table, now time.Time, daysAgo int) lake.Partition {
+	return table.Partition("dt=" + now.Add(-time.Duration(daysAgo)*day).UTC().Format(time.DateOnly))
 }
 
 // folder is a partition's path in the warehouse, and so its prefix in the bucket.
@@ -66,8 +68,12 @@ func (w warehouse) generate() (err error) {
 
 // writeOrders writes new orders under the same file names each time, and returns their sum.
 func (w warehouse) writeOrders(partition lake.Partition) (cents int64, err error) {
-	for part := range filesPerDay {
-		rows := make([]order, ordersInFile)
+	return w.writeRows(partition, filesPerDay, ordersInFile)
+}
+
+func (w warehouse) writeRows(partition lake.Partition, files, rowsInFile int) (cents int64, err error) {
+	for part := range files {
+		rows := make([]order, rowsInFile)
 		for i := range rows {
 			rows[i] = order{ID: w.random.Int64(), Customer: w.random.Int64N(10_000), Cents: w.random.Int64N(20_000)}
 			cents += rows[i].Cents

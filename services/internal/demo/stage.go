@@ -5,92 +5,106 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"net"
+	"os"
 	"path/filepath"
 	"sync"
 	"time"
-
-	"github.com/robfig/cron/v3"
 
 	"github.com/thermocline/thermocline/cachenode"
 	"github.com/thermocline/thermocline/internal/metastore"
 	"github.com/thermocline/thermocline/internal/nodeapi"
 	"github.com/thermocline/thermocline/internal/origin"
-	"github.com/thermocline/thermocline/internal/policy"
 	"github.com/thermocline/thermocline/internal/retry"
 	"github.com/thermocline/thermocline/internal/store"
-	"github.com/thermocline/thermocline/invalidator"
-	"github.com/thermocline/thermocline/lineage"
 	"github.com/thermocline/thermocline/localcache"
 	"github.com/thermocline/thermocline/services/internal/daemons"
-	"github.com/thermocline/thermocline/tagger"
 )
 
 const (
-	originDelay = 20 * time.Millisecond
-	minHeat     = 10.0
-	cacheBytes  = 256 << 20
-	patience    = 30 * time.Second
+	originDelay     = 20 * time.Millisecond
+	trafficInterval = 5 * time.Second
+	patience        = 30 * time.Second
 )
 
 // stage is the daemons of "thermocline serve", on loopback and in a temporary folder.
 type stage struct {
-	store    *store.Store
-	catalog  metastore.Catalog
-	now      func() time.Time
-	log      *slog.Logger
+	scratch   string
+	warehouse warehouse
+	store     *store.Store
+	catalog   metastore.Catalog
+	now       func() time.Time
+	log       *slog.Logger
+	// adminURL is where lineage and the invalidator listen.
 	adminURL string
-	engine   engine
 
 	// abort ends the demo when a daemon fails.
 	abort   context.CancelCauseFunc
 	running sync.WaitGroup
 }
 
-// start runs all but the tagger, which would otherwise plan on half a week of events.
-func (s *stage) start(ctx context.Context, scratch, warehouse string) (err error) {
-	if s.store, err = store.Open("sqlite:" + filepath.Join(scratch, "store.db")); err != nil {
-		return err
-	}
-	if s.catalog, err = metastore.Open("file://"+warehouse, s.store, metastore.Options{}); err != nil {
-		return err
-	}
-	files, err := origin.Open(ctx, "file://"+warehouse, origin.Options{})
+// newStage also returns the context that abort ends.
+func newStage(ctx context.Context, now func() time.Time, log *slog.Logger) (context.Context, *stage, error) {
+	temporary, err := filepath.Abs(os.TempDir())
 	if err != nil {
+		return nil, nil, err
+	}
+	s := &stage{now: now, log: log}
+	if s.scratch, err = os.MkdirTemp(temporary, "thermocline-demo-"); err != nil {
+		return nil, nil, err
+	}
+	s.warehouse = warehouse{root: filepath.Join(s.scratch, "warehouse"), now: now(), random: rand.New(rand.NewPCG(1, 2))}
+	ctx, s.abort = context.WithCancelCause(ctx)
+	return ctx, s, nil
+}
+
+func listen() (net.Listener, error) { return net.Listen("tcp", "127.0.0.1:0") }
+
+// open comes after the warehouse is generated.
+func (s *stage) open(admin net.Listener) (err error) {
+	s.adminURL = "http://" + admin.Addr().String()
+	if s.store, err = store.Open("sqlite:" + filepath.Join(s.scratch, "store.db")); err != nil {
 		return err
 	}
-	admin, adminErr := net.Listen("tcp", "127.0.0.1:0")
-	s3, s3Err := net.Listen("tcp", "127.0.0.1:0")
-	if err := errors.Join(adminErr, s3Err); err != nil {
-		return err
+	s.catalog, err = metastore.Open("file://"+s.warehouse.root, s.store, metastore.Options{})
+	return err
+}
+
+// startNode runs a cluster's cache node on disks of those sizes, and waits until the invalidator knows it.
+func (s *stage) startNode(ctx context.Context, cluster string, capacities ...int64) (engine, error) {
+	files, err := origin.Open(ctx, "file://"+s.warehouse.root, origin.Options{})
+	admin, adminErr := listen()
+	s3, s3Err := listen()
+	if err := errors.Join(err, adminErr, s3Err); err != nil {
+		return engine{}, err
 	}
-	s.adminURL, s.engine = "http://"+admin.Addr().String(), engine{bucketURL: "http://" + s3.Addr().String() + "/lake"}
-	s.run(ctx, daemons.Process{
-		Admin:       admin,
-		Lineage:     &lineage.Config{Cluster: cluster},
-		Invalidator: &invalidator.Config{},
-		Cache: &cachenode.Config{
-			Listener: s3, Cluster: cluster, Name: "demo", MaxAge: 30 * time.Second,
-			Disks:      []localcache.Disk{{Path: filepath.Join(scratch, "pages"), Capacity: cacheBytes}},
-			Origins:    map[string]origin.Origin{"lake": origin.Delayed(files, originDelay)},
-			Controller: nodeapi.Client{URL: s.adminURL}, AdminURL: s.adminURL,
-		},
-	})
-	return await(ctx, "the daemons to start", func() (bool, error) {
-		if _, _, err := get(ctx, s.adminURL+"/readyz", ""); err != nil {
-			return false, nil //nolint:nilerr // not yet
-		}
-		caches, err := s.store.Caches(ctx)
-		return len(caches) > 0, err
+	node := &cachenode.Config{
+		Listener: s3, Cluster: cluster, Name: cluster + "-1", MaxAge: 30 * time.Second, TrafficInterval: trafficInterval,
+		Origins:    map[string]origin.Origin{"lake": origin.Delayed(files, originDelay)},
+		Controller: nodeapi.Client{URL: s.adminURL}, AdminURL: "http://" + admin.Addr().String(),
+	}
+	for i, capacity := range capacities {
+		node.Disks = append(node.Disks, localcache.Disk{Path: filepath.Join(s.scratch, fmt.Sprint(cluster, "-disk", i+1)), Capacity: capacity})
+	}
+	if err := awaitReady(ctx, s.adminURL); err != nil {
+		return engine{}, err
+	}
+	s.running.Go(func() { s.abort(daemons.Process{Admin: admin, Cache: node, Now: s.now, Log: s.log}.Run(ctx)) })
+	if err := awaitReady(ctx, node.AdminURL); err != nil {
+		return engine{}, err
+	}
+	return engine{bucketURL: "http://" + s3.Addr().String() + "/lake"}, await(ctx, "the node to report", func() (bool, error) {
+		cache, err := s.store.Cache(ctx, node.Name)
+		return cache.Name != "", err
 	})
 }
 
-func (s *stage) startTagger(ctx context.Context) error {
-	admin, err := net.Listen("tcp", "127.0.0.1:0")
-	if err == nil {
-		s.run(ctx, daemons.Process{Admin: admin, Tagger: &tagger.Config{Options: &policy.Options{MinHeat: new(minHeat)}, Schedule: cron.Every(time.Minute)}})
-	}
-	return err
+func awaitReady(ctx context.Context, adminURL string) error {
+	return await(ctx, "the daemons to start", func() (bool, error) {
+		_, _, err := get(ctx, adminURL+"/readyz", "")
+		return err == nil, nil
+	})
 }
 
 func (s *stage) run(ctx context.Context, process daemons.Process) {
@@ -104,6 +118,7 @@ func (s *stage) stop() {
 	if s.store != nil {
 		_ = s.store.Close() // its folder is removed next
 	}
+	_ = os.RemoveAll(s.scratch)
 }
 
 // awaitCalm waits until the tags are newer than a revision and settled, and their jobs are done.

@@ -14,9 +14,10 @@ import (
 const cluster = "bi"
 
 type event struct {
-	ID    string    `json:"id"`
-	Time  time.Time `json:"time"`
-	Reads []read    `json:"reads"`
+	ID      string    `json:"id"`
+	Time    time.Time `json:"time"`
+	Cluster string    `json:"cluster,omitempty"`
+	Reads   []read    `json:"reads"`
 }
 
 type read struct {
