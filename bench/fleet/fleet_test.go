@@ -4,10 +4,14 @@ package fleet
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
+	"io"
+	"net/http"
 	"net/url"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -58,6 +62,7 @@ type fleet struct {
 	db          *store.Store
 	hive        *hivetest.Writer
 	invalidator *child.Process
+	admin       string
 	clusters    []*cluster
 	size        int
 	// tagged and untagged are the partitions that are yet to be changed, and yet to be tagged.
@@ -93,7 +98,7 @@ func BenchmarkFleet(b *testing.B) {
 
 func newFleet(b *testing.B) *fleet {
 	direct, admin := storetest.MySQL(b, lab.Setting(b, "STORE")), lab.UnusedAddress(b)
-	f := &fleet{b: b, db: storetest.Open(b, direct), hive: hivetest.NewWriter(b, lab.Setting(b, "METASTORE")), stopNodes: func() {}}
+	f := &fleet{b: b, admin: admin, db: storetest.Open(b, direct), hive: hivetest.NewWriter(b, lab.Setting(b, "METASTORE")), stopNodes: func() {}}
 	for i, size := range clusterSizes {
 		c := &cluster{name: fmt.Sprint("fleet-", i)}
 		for n := range size {
@@ -192,6 +197,7 @@ func (f *fleet) phase(name string, length time.Duration, rate int, restart bool)
 	ctx, cancel := context.WithTimeout(f.b.Context(), length+drainLimit)
 	defer cancel()
 	before, began, allAnswered := f.counts(), time.Now(), make(chan string, 1)
+	defer f.profile(name, length)()
 	if restart {
 		f.startNodes()
 		go func() {
@@ -220,6 +226,19 @@ func (f *fleet) phase(name string, length time.Duration, rate int, restart bool)
 	figures := fmt.Sprintf("%.2f %.0f %.0f %.0f %.0f %.0f %.0f %.0f %d %d", rise(0)/seconds, after[1], rise(2)/seconds, rise(3)/seconds, rise(4),
 		rise(5)/seconds/1000, rise(6)/seconds, rise(7)/seconds, len(changed), len(changed)-len(delays))
 	return slices.Concat([]string{name}, strings.Fields(figures), []string{median, longest, <-allAnswered})
+}
+
+// profile leaves the invalidator's CPU profile of a phase among the artifacts.
+func (f *fleet) profile(name string, length time.Duration) (wait func()) {
+	var profiling sync.WaitGroup
+	profiling.Go(func() {
+		response, err := http.Get(fmt.Sprintf("http://%s/debug/pprof/profile?seconds=%d", f.admin, int(length.Seconds())))
+		if assert.NoError(f.b, err) {
+			profile, err := io.ReadAll(response.Body)
+			assert.NoError(f.b, errors.Join(err, response.Body.Close(), os.WriteFile(filepath.Join(f.b.ArtifactDir(), name+".pprof"), profile, 0o600)))
+		}
+	})
+	return profiling.Wait
 }
 
 // change alters partitions in the metastore, and intends new tags as a tagger would.

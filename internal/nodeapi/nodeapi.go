@@ -107,7 +107,8 @@ type locationRequest struct {
 
 // HandleController serves the controller's calls on mux.
 func HandleController(mux *http.ServeMux, controller Controller) {
-	handle(mux, reportPath, controller.Report)
+	reports := &reportHandler{controller: controller, last: map[string]encodedSet{}}
+	handlePost(mux, reportPath, reports.serve)
 	handle(mux, trafficPath, func(ctx context.Context, traffic Traffic) (struct{}, error) {
 		return struct{}{}, controller.Count(ctx, traffic)
 	})
