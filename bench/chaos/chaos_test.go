@@ -108,6 +108,7 @@ func (r *run) startWorkload() (stop func()) {
 	}{
 		{500 * time.Millisecond, func(random *rand.Rand) { r.read(random, cached) }},
 		{500 * time.Millisecond, func(random *rand.Rand) { r.read(random, proxied) }},
+		{50 * time.Millisecond, r.fetch},
 		{time.Second, r.write},
 		{4 * time.Second, r.override},
 		{2 * time.Second, func(*rand.Rand) { r.sampleMemory() }},

@@ -39,6 +39,7 @@ func (r *run) runControls() {
 	flipped := linesOf(p.number, p.generation)
 	flipped[len(flipped)-2] ^= 1
 	finds("a flipped bit", errWrong.Error(), served(flipped))
+	finds("a wrong byte", errWrong.Error(), []string{fmt.Sprint(r.fetchRange(p, 0, len(p.text)))})
 	finds("a changed file", "ETag of "+p.folder(), r.checkFiles())
 
 	r.awaitEvents()

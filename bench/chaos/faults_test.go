@@ -24,7 +24,7 @@ type fault struct {
 
 func (r *run) faults() []fault {
 	counted := func(d *daemon) float64 { return d.metric("lineage_events_total", `result="counted"`) }
-	plans := func(d *daemon) float64 { return d.metric("tagger_runs_total") }
+	plans := func(d *daemon) float64 { return d.metric("tagger_runs_total", `result="done"`) }
 	jobs := func(d *daemon) float64 { return d.metric("jobs_total", `result="done"`) }
 	calls := func(d *daemon) float64 { return d.metric("metaproxy_calls_total") }
 	gets := func(d *daemon) float64 { return d.metric("cache_gets_total") }
@@ -55,7 +55,7 @@ func (r *run) faults() []fault {
 		{"Kafka", r.kafka, r.lineage, nil},
 		{"store", r.store, r.invalidator, []string{overrides}},
 		{"metastore", r.metastore, r.invalidator, []string{overrides, readProxied, overwriteProxied}},
-		{"origin", r.origin, r.nodes[0], []string{readCached, overwriteCached, readProxied}},
+		{"origin", r.origin, r.nodes[0], []string{readCached, overwriteCached, readProxied, fetches}},
 	} {
 		harmed := func() float64 { return float64(link.relay.harmed.Load()) }
 		faults = append(faults,

@@ -47,6 +47,8 @@ type partition struct {
 	// files, each with its ETag, and entry are as the last write left them.
 	files map[string]string
 	entry hivetest.Entry
+	// text is the one file of a partition of lines.
+	text []byte
 }
 
 func (p *partition) String() string { return p.Table.Name + "/" + p.Name }
@@ -55,7 +57,8 @@ func (p *partition) folder() string { return p.Table.Database + "/" + p.String()
 
 // ledger is the lake as the workload has written it, and the means to see it past every link.
 type ledger struct {
-	minio *s3.Client
+	// ring is the same bucket through the nodes.
+	minio, ring *s3.Client
 	// hive belongs to the writer, and after the run to the checks.
 	hive       *hivetest.Writer
 	partitions map[string][]*partition
@@ -69,6 +72,9 @@ func (r *run) createLake() {
 	r.minio = s3.New(s3.Options{
 		BaseEndpoint: aws.String(lab.Setting(b, "S3_ENDPOINT")), UsePathStyle: true, Region: lab.Setting(b, "AWS_REGION"),
 		Credentials: credentials.NewStaticCredentialsProvider(lab.Setting(b, "AWS_ACCESS_KEY_ID"), lab.Setting(b, "AWS_SECRET_ACCESS_KEY"), ""),
+	})
+	r.ring = s3.New(r.minio.Options(), func(o *s3.Options) {
+		o.BaseEndpoint, o.Retryer, o.ResponseChecksumValidation = aws.String("http://"+r.nodeBalancer), aws.NopRetryer{}, aws.ResponseChecksumValidationWhenRequired
 	})
 	r.hive = hivetest.NewWriter(b, lab.Setting(b, "METASTORE"))
 	execute := func(sql string, args ...any) {
@@ -92,7 +98,9 @@ func (r *run) createLake() {
 			r.partitions[table] = append(r.partitions[table], &partition{Partition: lake.NewTable(r.name, table).Partition(fmt.Sprint("p=", number)), number: number})
 		}
 		execute("INSERT INTO $.%s "+ordersRows, orders, 0, number)
-		require.NoError(b, r.put(r.partitions[lines][number].folder()+"data", linesOf(number, 0)))
+		p := r.partitions[lines][number]
+		p.text = linesOf(number, 0)
+		require.NoError(b, r.put(p.folder()+"data", p.text))
 	}
 	execute("CALL system.sync_partition_metadata('$', '%s', 'ADD')", lines)
 	r.otherFiles = r.list(r.name + "/")

@@ -3,14 +3,20 @@
 package chaos
 
 import (
+	"bytes"
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"reflect"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
 )
 
 var (
@@ -76,4 +82,43 @@ func (r *run) judge(rows [][]any, partitions []*partition) error {
 		}
 	}
 	return fmt.Errorf("%w: %v, and uncached %v", verdict, rows, want)
+}
+
+// fetch does by hand what Trino does, since it is cheap enough to try each fault hundreds of times.
+func (r *run) fetch(random *rand.Rand) {
+	p := r.partitions[lines][random.IntN(partitionsPerTable)]
+	p.RLock()
+	defer p.RUnlock()
+	began, from := time.Now(), random.IntN(len(p.text))
+	to := min(from+1+random.IntN(256<<10), len(p.text))
+	err := r.fetchRange(p, from, to)
+	if err != nil && !errors.Is(err, errWrong) {
+		err = r.fetchRange(p, from, to) // its node may just have been killed
+	}
+	if errors.Is(err, errWrong) {
+		r.violate("%v", err)
+	} else {
+		r.settle(fetches, began, err)
+	}
+}
+
+// fetchRange lists through one node and reads through another. Even a reply that breaks off must be right so far.
+func (r *run) fetchRange(p *partition, from, to int) error {
+	ctx, cancel := context.WithTimeout(context.Background(), queryLimit)
+	defer cancel()
+	if _, err := r.ring.ListObjectsV2(ctx, &s3.ListObjectsV2Input{Bucket: aws.String("lake"), Prefix: aws.String(p.folder())}); err != nil {
+		return err
+	}
+	reply, err := r.ring.GetObject(ctx, &s3.GetObjectInput{
+		Bucket: aws.String("lake"), Key: aws.String(p.folder() + "data"), Range: aws.String(fmt.Sprintf("bytes=%d-%d", from, to-1)),
+	})
+	if err != nil {
+		return err
+	}
+	defer func() { _ = reply.Body.Close() }()
+	got, err := io.ReadAll(reply.Body)
+	if want := p.text[from:to]; !bytes.HasPrefix(want, got) || err == nil && len(got) < len(want) {
+		return fmt.Errorf("%w: bytes %d to %d of %s, in generation %d, begin %.120q", errWrong, from, to, p, p.generation, got)
+	}
+	return err
 }

@@ -13,6 +13,7 @@ import (
 const (
 	readCached, overwriteCached   = "read " + cached, "overwrite " + cached
 	readProxied, overwriteProxied = "read " + proxied, "overwrite " + proxied
+	fetches                       = "list and GET"
 	overrides                     = "pin, ban or clear"
 )
 

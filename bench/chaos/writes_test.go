@@ -58,7 +58,8 @@ func (r *run) overwrite(p *partition, catalog string) error {
 // replace puts a file straight into storage, and may tell the metastore.
 func (r *run) replace(p *partition, tell bool) {
 	began, kind := time.Now(), "replace unreported"
-	err := r.put(p.folder()+"data", linesOf(p.number, p.generation))
+	p.text = linesOf(p.number, p.generation)
+	err := r.put(p.folder()+"data", p.text)
 	if tell {
 		kind = "replace and alter"
 		stamp := func(entry *hivetest.Entry) { entry.Parameters["generation"] = strconv.FormatInt(p.generation, 10) }
