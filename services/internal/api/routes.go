@@ -33,11 +33,16 @@ var (
 	clearRoute     = route[operate.ClearRequest, operate.Plan]{post, "/v1/overrides/clear"}
 	importRoute    = route[operate.ImportRequest, operate.Imported]{post, "/v1/overrides/import"}
 
-	jobsRoute   = route[operate.JobsRequest, operate.Page[operate.Job]]{get, "/v1/jobs"}
-	retryRoute  = route[operate.RetryRequest, operate.Retried]{post, "/v1/jobs/retry"}
-	nodesRoute  = route[operate.NodesRequest, operate.Page[operate.Node]]{get, "/v1/nodes"}
-	loadStream  = stream[operate.WorkRequest, nodeapi.Progress, none]{"/v1/load"}
-	evictStream = stream[operate.WorkRequest, nodeapi.Progress, none]{"/v1/evict"}
+	jobsRoute    = route[operate.JobsRequest, operate.Page[operate.Job]]{get, "/v1/jobs"}
+	retryRoute   = route[operate.RetryRequest, operate.Retried]{post, "/v1/jobs/retry"}
+	nodesRoute   = route[operate.NodesRequest, operate.Page[operate.Node]]{get, "/v1/nodes"}
+	loadStream   = stream[operate.WorkRequest, nodeapi.Progress, none]{"/v1/load"}
+	evictStream  = stream[operate.WorkRequest, nodeapi.Progress, none]{"/v1/evict"}
+	verifyStream = stream[operate.WorkRequest, nodeapi.Verification, none]{"/v1/verify"}
+
+	switchesRoute  = route[operate.SwitchesRequest, operate.Page[operate.Switch]]{get, "/v1/switches"}
+	turnRoute      = route[operate.TurnRequest, operate.Turned]{post, "/v1/switches"}
+	footprintRoute = route[operate.PlanScope, operate.Footprint]{get, "/v1/footprint"}
 
 	lagRoute    = route[operate.Scope, operate.Page[operate.Stage]]{get, "/v1/lag"}
 	statusRoute = route[operate.Scope, operate.Status]{get, "/v1/status"}
@@ -68,6 +73,11 @@ func Mount(mux *http.ServeMux, backends operate.Backends) {
 	nodesRoute.serve(s, local.Nodes)
 	serveWork(s, loadStream, local.Load)
 	serveWork(s, evictStream, local.Evict)
+	serveWork(s, verifyStream, local.Verify)
+
+	switchesRoute.serve(s, local.Switches)
+	turnRoute.serve(s, local.Turn)
+	footprintRoute.serve(s, local.Footprint)
 
 	lagRoute.serve(s, local.Lag)
 	statusRoute.serve(s, local.Status)
@@ -140,6 +150,22 @@ func (c Client) Load(ctx context.Context, r operate.WorkRequest, report func(nod
 
 func (c Client) Evict(ctx context.Context, r operate.WorkRequest, report func(nodeapi.Progress)) error {
 	return work(ctx, c, evictStream, r, report)
+}
+
+func (c Client) Verify(ctx context.Context, r operate.WorkRequest, report func(nodeapi.Verification)) error {
+	return work(ctx, c, verifyStream, r, report)
+}
+
+func (c Client) Switches(ctx context.Context, r operate.SwitchesRequest) (operate.Page[operate.Switch], error) {
+	return list[operate.Switch](ctx, c, switchesRoute, r)
+}
+
+func (c Client) Turn(ctx context.Context, r operate.TurnRequest) (operate.Turned, error) {
+	return turnRoute.call(ctx, c, r)
+}
+
+func (c Client) Footprint(ctx context.Context, r operate.PlanScope) (operate.Footprint, error) {
+	return footprintRoute.call(ctx, c, r)
 }
 
 func (c Client) Status(ctx context.Context, r operate.Scope) (operate.Status, error) {

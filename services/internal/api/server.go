@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/thermocline/thermocline/services/internal/admin"
 	"github.com/thermocline/thermocline/services/internal/operate"
 )
 
@@ -101,11 +102,9 @@ func read[Request any](r *http.Request) (request Request, err error) {
 	return request, nil
 }
 
-func caller(context.Context) string { return "" }
-
 // signed adds what is known of the caller to what the caller claims.
 func signed(ctx context.Context, by string) string {
-	switch known := caller(ctx); {
+	switch known := admin.Caller(ctx); {
 	case by == "":
 		return cmp.Or(known, "anonymous")
 	case known == "" || strings.HasPrefix(known, "anonymous@"):
@@ -120,8 +119,8 @@ func (s *server) audit(r *http.Request, request any, err error) {
 	if r.Method != post {
 		return
 	}
-	log, named := s.log.With("route", r.URL.Path, "caller", caller(r.Context())), fields(request)
-	for _, name := range []string{"cluster", "kind", "target", "cache", "location"} {
+	log, named := s.log.With("route", r.URL.Path, "caller", admin.Caller(r.Context())), fields(request)
+	for _, name := range []string{"cluster", "kind", "state", "table", "target", "cache", "location"} {
 		if text, ok := named[name].(*string); ok && *text != "" {
 			log = log.With(name, (*text)[:min(len(*text), 1024)])
 		}

@@ -17,7 +17,7 @@ import (
 )
 
 func (a *app) cacheGroup() *cobra.Command {
-	return group("cache", "Inspect, load and evict cache nodes: the ring of --node, or all that --server knows",
+	return group("cache", "Inspect, load, evict and verify cache nodes: the ring of --node, or all that --server knows",
 		a.cacheStatus(),
 		a.ringCommand(&cobra.Command{
 			Use:     "load URL",
@@ -30,11 +30,15 @@ func (a *app) cacheGroup() *cobra.Command {
 			Short:   "Drop the pages and versions at or under a location from every node",
 			Example: "  thermocline cache evict s3://lake/sales.db/orders",
 			Args:    oneLocation,
-		}, (*session).evict))
+		}, (*session).evict),
+		a.cacheVerify())
 }
 
 func (a *app) ringCommand(command *cobra.Command, run func(*session, context.Context, operate.WorkRequest) error) *cobra.Command {
 	return a.operation(needsNode, command, func(ctx context.Context, s *session, location []string) error {
+		if slices.Contains(location, "") {
+			return usagef("the location is empty")
+		}
 		return run(s, ctx, operate.WorkRequest{Cluster: s.Cluster, Location: strings.Join(location, "")})
 	})
 }

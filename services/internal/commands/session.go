@@ -3,9 +3,8 @@ package commands
 import (
 	"cmp"
 	"context"
-	"errors"
+	"crypto/x509"
 	"fmt"
-	"net/http"
 	"os"
 	"strings"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/thermocline/thermocline/internal/lakeview"
 	"github.com/thermocline/thermocline/internal/nodeapi"
 	"github.com/thermocline/thermocline/internal/tags"
+	"github.com/thermocline/thermocline/services/internal/admin"
 	"github.com/thermocline/thermocline/services/internal/api"
 	"github.com/thermocline/thermocline/services/internal/config"
 	"github.com/thermocline/thermocline/services/internal/operate"
@@ -89,14 +89,17 @@ func (a *app) operation(needs needs, command *cobra.Command, run func(context.Co
 
 // connect takes, without --catalog, the one that the last plan was applied to.
 func (s *session) connect(ctx context.Context, needs needs) (err error) {
-	backends := operate.Backends{
-		Storage: lakeview.NewStorage(s.storage.Options), Now: s.now, Log: s.logger("warn"), Self: s.ring.Node,
-		Nodes: func(url string) nodeapi.Client { return nodeapi.Client{URL: url} },
+	backends := operate.Backends{Storage: lakeview.NewStorage(s.storage.Options), Now: s.now, Log: s.logger("warn")}
+	if needs == needsNode {
+		// The token goes only to an address that the operator has named, and not to those in the store.
+		var link *nodeapi.Link
+		link, err = s.link()
+		backends.Self, backends.Nodes = s.ring.Node, func(url string) nodeapi.Client { return nodeapi.Client{URL: url, Link: link} }
+	} else {
+		backends.Store, err = s.connectStore(ctx)
 	}
-	if needs != needsNode {
-		if backends.Store, err = s.connectStore(ctx); err != nil {
-			return err
-		}
+	if err != nil {
+		return err
 	}
 	if needs == needsCatalog || needs == mayUseCatalog {
 		applied, err := tags.ReadApplied(ctx, backends.Store.Reader)
@@ -111,7 +114,7 @@ func (s *session) connect(ctx context.Context, needs needs) (err error) {
 		s.Catalog = "" // it is the one in use, and needs no check
 	}
 	s.local = operate.New(backends)
-	s.operator = s.local
+	s.operator, s.local.GoByReports = s.local, true
 	return nil
 }
 
@@ -120,11 +123,25 @@ func (s *session) client() (api.Client, error) {
 	if err != nil {
 		return api.Client{}, usagef("--server: %w", err)
 	}
+	link, err := s.link()
+	return api.Client{URL: address, Do: link.Do, Log: s.logger("warn")}, err
+}
+
+// link has the operator's token, for --server or --node.
+func (s *session) link() (*nodeapi.Link, error) {
 	token, err := s.token()
-	return api.Client{URL: address, Log: s.logger("warn"), Do: func(request *http.Request) (*http.Response, error) {
-		request.Header.Set("Authorization", "Bearer "+token)
-		return http.DefaultClient.Do(request)
-	}}, err
+	if err != nil || s.remote.ServerCA == "" {
+		return nodeapi.NewLink(token, nil), err
+	}
+	certificates, err := os.ReadFile(s.remote.ServerCA)
+	if err != nil {
+		return nil, usagef("--server-ca: %w", err)
+	}
+	authorities := x509.NewCertPool()
+	if !authorities.AppendCertsFromPEM(certificates) {
+		return nil, usagef("--server-ca: %s holds no PEM certificate", s.remote.ServerCA)
+	}
+	return nodeapi.NewLink(token, authorities), nil
 }
 
 func (s *session) token() (string, error) {
@@ -135,12 +152,11 @@ func (s *session) token() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	for line := range strings.Lines(strings.TrimPrefix(string(text), "\uFEFF")) {
-		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
-			return line, nil
-		}
+	tokens, err := admin.ParseTokenFile(text)
+	if err != nil {
+		return "", usagef("--token-file: %w", err)
 	}
-	return "", usageError{errors.New("--token-file: the file holds no token")}
+	return tokens[0], nil
 }
 
 func (s *session) scope() operate.Scope { return operate.Scope{Cluster: s.Cluster, At: s.At} }

@@ -18,7 +18,8 @@ func (a *app) status() *cobra.Command {
 		Long: `Show how far behind each stage is, and sum up the jobs and the nodes.
 
 A stage is ok, has a warning, is idle if it has never run, or is unknown if only another process can
-measure it. The exit status is 0 whatever they are; "thermocline doctor" fails on a fault.`,
+measure it. Each bypass, pause and leave that is on has a row too. The exit status is 0 whatever
+the rows say.`,
 		Example: "  thermocline status --server https://thermocline:9200 --token-file read.token",
 		Args:    cobra.NoArgs,
 	}, func(ctx context.Context, s *session, _ []string) error {
@@ -29,6 +30,9 @@ measure it. The exit status is 0 whatever they are; "thermocline doctor" fails o
 		rows := render.Rows{Columns: []string{"stage", "state", "backlog", "lag_seconds", "detail"}}
 		for _, stage := range append(status.Stages, nodesStage(status.Nodes)) {
 			rows.Add(stage.Stage, stage.State, optional(stage.Backlog), optional(stage.LagSeconds), stage.Detail)
+		}
+		for _, on := range status.Switches {
+			rows.Add(on.Kind, operate.Warning, nil, nil, on.Detail)
 		}
 		return rows.Write(s.stdout, s.Output)
 	})

@@ -28,3 +28,11 @@ func (r Remote) URL() (string, error) {
 	}
 	return parseNode(r.Server)
 }
+
+// Signer holds the name that a command records.
+type Signer struct{ By string }
+
+// Flags defines the settings.
+func (s *Signer) Flags(flags *pflag.FlagSet) {
+	one(flags, &s.By, "by", "NAME", "", parseText, "who to record (default: your user and host)")
+}

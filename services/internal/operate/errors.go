@@ -11,6 +11,7 @@ import (
 	"github.com/thermocline/thermocline/internal/lake"
 	"github.com/thermocline/thermocline/internal/lakeview"
 	"github.com/thermocline/thermocline/internal/metastore"
+	"github.com/thermocline/thermocline/internal/switches"
 )
 
 // Code says whose fault an error is.
@@ -57,6 +58,10 @@ func AsError(err error) *Error {
 	known := Error{Code: Unavailable}
 	if coded, ok := errors.AsType[*Error](err); ok {
 		known = *coded
+	} else if errors.Is(err, switches.ErrInvalid) {
+		known.Code = Invalid
+	} else if errors.Is(err, switches.ErrInForce) {
+		known.Code = Conflict
 	}
 	known.Message = err.Error()
 	return &known

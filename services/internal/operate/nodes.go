@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net/url"
 	"slices"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -22,8 +20,8 @@ const (
 	nodeTimeout   = 5 * time.Second
 	ringTries     = 3
 	parallelRings = 64
-	// alluxioSilence is three of the invalidator's measurements.
-	alluxioSilence = 90 * time.Second
+	// maxSilence is three of the invalidator's measurements of an Alluxio, and six of its notes of a node's report.
+	maxSilence = 90 * time.Second
 )
 
 // NodesRequest asks for a page of the caches.
@@ -133,9 +131,8 @@ func (l *Local) describe(ctx context.Context, members ring) (nodes []Node, _ err
 	first := members[0]
 	if first.Kind == store.AlluxioCache {
 		node := reported(first, "it has not answered the invalidator lately")
-		if node.Kind = "alluxio"; time.Since(first.Seen) < alluxioSilence {
-			node.State, node.Used, node.Fault = nodeapi.Up, Bytes(first.UsedBytes), ""
-		}
+		node.Kind = "alluxio"
+		node.goByReport(first)
 		return []Node{node}, nil
 	}
 	_, statuses, err := l.reach(ctx, members)
@@ -159,13 +156,23 @@ func (l *Local) describe(ctx context.Context, members ring) (nodes []Node, _ err
 	}
 	for _, member := range unlisted {
 		node := reported(member, cmp.Or(err, errors.New("its ring no longer lists it")).Error())
+		if err != nil && l.GoByReports {
+			node.goByReport(member)
+		}
 		// A node that has been away since its peers started is known to them by its address alone.
 		if at := slices.IndexFunc(nodes, func(n Node) bool { return n.Node == "" && n.Address == node.Address }); at >= 0 {
-			node.Fault, nodes = nodes[at].Fault, slices.Delete(nodes, at, at+1)
+			node.Fault = nodes[at].Fault
+			nodes = slices.Delete(nodes, at, at+1)
 		}
 		nodes = append(nodes, node)
 	}
 	return nodes, nil
+}
+
+func (n *Node) goByReport(cache store.Cache) {
+	if time.Since(cache.Seen) < maxSilence {
+		n.State, n.Used, n.Fault = nodeapi.Up, Bytes(cache.UsedBytes), ""
+	}
 }
 
 // reported is a cache of which nothing is known but its last report.
@@ -182,77 +189,4 @@ func reported(cache store.Cache, fault string) Node {
 		node.URL = address.String()
 	}
 	return node
-}
-
-// WorkRequest names a location for every node of a cluster, or of all.
-type WorkRequest struct {
-	Cluster  string `json:"cluster,omitempty"`
-	Location string `json:"location"`
-}
-
-// Load implements Operator. It reads the admitted files at or under a location into each ring that has its origin.
-func (l *Local) Load(ctx context.Context, request WorkRequest, report func(nodeapi.Progress)) error {
-	return everywhere(ctx, l, request, nodeapi.Client.LoadAll, report, failedProgress)
-}
-
-// Evict implements Operator. It drops what lies at or under a location from each ring that has its origin.
-func (l *Local) Evict(ctx context.Context, request WorkRequest, report func(nodeapi.Progress)) error {
-	return everywhere(ctx, l, request, nodeapi.Client.EvictAll, report, failedProgress)
-}
-
-func failedProgress(member nodeapi.Member, err error) nodeapi.Progress {
-	return nodeapi.Progress{Member: member, Done: true, Fault: err.Error()}
-}
-
-// everywhere calls report in turn. Of several rings, one that fails is reported, and does not stop the others.
-func everywhere[Report any](ctx context.Context, l *Local, request WorkRequest, work func(nodeapi.Client, context.Context, lake.Location, func(Report)) error,
-	report func(Report), failure func(nodeapi.Member, error) Report,
-) error {
-	location, err := lake.ParseLocation(request.Location)
-	if err != nil {
-		return mark(Invalid, err)
-	}
-	rings, err := l.rings(ctx, request.Cluster)
-	if err != nil {
-		return err
-	}
-	rings = slices.DeleteFunc(rings, func(members ring) bool { return !serves(members[0], location) })
-	if len(rings) == 0 {
-		return Errorf(NotFound, "%s is in none of the origins of the nodes that have reported", location)
-	}
-	var (
-		working errgroup.Group
-		mu      sync.Mutex
-	)
-	inTurn := func(next Report) {
-		mu.Lock()
-		defer mu.Unlock()
-		report(next)
-	}
-	working.SetLimit(parallelRings)
-	for _, members := range rings {
-		working.Go(func() error {
-			client, _, err := l.reach(ctx, members)
-			if err == nil {
-				err = work(client, ctx, location, inTurn)
-			}
-			if err == nil || len(rings) == 1 {
-				return err
-			}
-			for _, member := range members {
-				inTurn(failure(nodeapi.Member{Node: member.Name, Address: reported(member, "").Address}, fmt.Errorf("its ring failed: %w", err)))
-			}
-			return nil
-		})
-	}
-	return working.Wait()
-}
-
-// serves leaves it to a node whose origins are not known.
-func serves(cache store.Cache, location lake.Location) bool {
-	return cache.Kind == store.NodeCache && (len(cache.Mounts) == 0 || slices.ContainsFunc(cache.Mounts, func(mount lake.Mount) bool {
-		_, under := mount.Origin.Rel(location)
-		_, over := location.Rel(mount.Origin)
-		return under || over
-	}))
 }

@@ -38,7 +38,12 @@ type Operator interface {
 	Nodes(context.Context, NodesRequest) (Page[Node], error)
 	Load(context.Context, WorkRequest, func(nodeapi.Progress)) error
 	Evict(context.Context, WorkRequest, func(nodeapi.Progress)) error
+	Verify(context.Context, WorkRequest, func(nodeapi.Verification)) error
 	Status(context.Context, Scope) (Status, error)
+
+	Switches(context.Context, SwitchesRequest) (Page[Switch], error)
+	Turn(context.Context, TurnRequest) (Turned, error)
+	Footprint(context.Context, PlanScope) (Footprint, error)
 
 	Ingest(context.Context, IngestRequest, io.Reader, func(Rejection)) (Tally, error)
 	Rejected(context.Context, Paging) (Page[RejectedEvent], error)
@@ -68,6 +73,8 @@ type Backends struct {
 type Local struct {
 	// Progress, if set, is told how far a plan has come.
 	Progress func(done, total int)
+	// GoByReports is for a caller that may have no way to the nodes. One that it cannot ask is up if it has reported lately.
+	GoByReports bool
 
 	backends  Backends
 	snapshots snapshots

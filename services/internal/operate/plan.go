@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/thermocline/thermocline/internal/lake"
+	"github.com/thermocline/thermocline/internal/lakeview"
 	"github.com/thermocline/thermocline/internal/metastore"
 	"github.com/thermocline/thermocline/internal/policy"
 	"github.com/thermocline/thermocline/internal/tags"
@@ -101,25 +102,35 @@ func planOf(made policy.Plan, request policy.Request, last tags.Applied, log rec
 func (l *Local) planning(ctx context.Context, scope PlanScope) (_ tagger.Config, _ recorder, err error) {
 	log, warnings := l.record()
 	plans := tagger.Config{
-		Catalog: l.backends.Catalog, Storage: l.backends.Storage, Cluster: scope.Cluster, Log: log,
+		Catalog: l.backends.Catalog, Storage: l.storage(), Cluster: scope.Cluster, Log: log,
 		Now: func() time.Time { return l.now(scope.Scope) },
 	}
 	if plans.Store, err = l.open(scope.Scope); err != nil {
 		return plans, warnings, err
 	}
-	if plans.Catalog == nil {
-		return plans, warnings, Errorf(NotServed, "this process has no catalog; ask one that runs the tagger or the invalidator")
-	}
+	return plans, warnings, l.checkCatalog(ctx, scope.Catalog)
+}
+
+func (l *Local) storage() *lakeview.Storage {
 	if own := l.backends.Tagger; own != nil {
-		plans.Storage = own.Storage
+		return own.Storage
 	}
-	if address := plans.Catalog.Address(); scope.Catalog != "" && metastore.Identity(scope.Catalog) != metastore.Identity(address) {
-		if err := tags.CheckCatalog(ctx, plans.Store.Reader, scope.Catalog); err != nil {
-			return plans, warnings, mark(Conflict, err)
-		}
-		return plans, warnings, Errorf(Conflict, "this process works on the catalog %s, not on %s", address, scope.Catalog)
+	return l.backends.Storage
+}
+
+// checkCatalog fails unless there is a catalog, and it is the one that the caller means.
+func (l *Local) checkCatalog(ctx context.Context, meant string) error {
+	if l.backends.Catalog == nil {
+		return Errorf(NotServed, "this needs a catalog: give --catalog, or ask a process that runs the tagger or the invalidator")
 	}
-	return plans, warnings, nil
+	own := l.backends.Catalog.Address()
+	if meant == "" || metastore.Identity(meant) == metastore.Identity(own) {
+		return nil
+	}
+	if err := tags.CheckCatalog(ctx, l.backends.Store.Reader, meant); err != nil {
+		return mark(Conflict, err)
+	}
+	return Errorf(Conflict, "this process works on the catalog %s, not on %s", own, meant)
 }
 
 // options returns nil for the settings of the last plan that was applied.

@@ -16,8 +16,10 @@ import (
 )
 
 const (
-	// Idle is the state of a stage that has never run. The others are OK and Warning.
+	// Idle is the state of a stage that has never run.
 	Idle = "idle"
+	// Unknown is that of one that only another process can measure.
+	Unknown = "unknown"
 
 	// A stage that is further behind than this has a Warning.
 	maxEventSilence = time.Hour
@@ -45,6 +47,8 @@ type Status struct {
 	Stages []Stage    `json:"stages"`
 	Nodes  NodeCounts `json:"nodes"`
 	Jobs   JobCounts  `json:"jobs"`
+	// Switches are those that are on.
+	Switches []Switch `json:"switches"`
 }
 
 // NodeCounts sums up the nodes. The sizes are of those that are not down.
@@ -71,6 +75,11 @@ func (l *Local) Status(ctx context.Context, scope Scope) (Status, error) {
 	if err != nil {
 		return status, err
 	}
+	on, err := l.Switches(ctx, SwitchesRequest{Cluster: scope.Cluster, Paging: Paging{Limit: All}})
+	if err != nil {
+		return status, err
+	}
+	status.Switches = on.Items
 	nodes, err := l.Nodes(ctx, NodesRequest{Cluster: scope.Cluster, Paging: Paging{Limit: All}})
 	for _, node := range nodes.Items {
 		status.Nodes.add(node)
@@ -166,9 +175,6 @@ func (l *Local) kafkaStages(pulse store.Pulse) (stages []Stage) {
 	}
 	return stages
 }
-
-// Unknown is the state of a stage that only another process can measure.
-const Unknown = "unknown"
 
 func (l *Local) kafkaBacklogs() map[string][]int64 {
 	if l.backends.Metrics == nil {

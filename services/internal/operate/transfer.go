@@ -98,6 +98,9 @@ func ReadOverrideFile(in io.Reader) (file OverrideFile, err error) {
 	if err := unmarshal(text, &file, strict.RejectUnknownMembers(true)); err != nil {
 		return file, err
 	}
+	for i := range file.Overrides {
+		file.Overrides[i].Kind = strings.ToLower(file.Overrides[i].Kind)
+	}
 	_, err = file.parse(time.Now())
 	return file, err
 }
