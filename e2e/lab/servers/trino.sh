@@ -12,9 +12,13 @@ fetch() {
 
 start() {
   local home=$TRINO/opt/trino-server plugin
-  mkdir -p etc/catalog plugin
+  rm -rf plugin
+  mkdir -p etc/catalog plugin/hive/hdfs
   # Each further plugin would lengthen the start.
-  for plugin in hive iceberg tpch http-event-listener; do ln -sfn "$home/plugin/$plugin" "plugin/$plugin"; done
+  for plugin in iceberg tpch http-event-listener; do ln -s "$home/plugin/$plugin" plugin/; done
+  ln -s "$home"/plugin/hive/*.jar plugin/hive/
+  # Trino ships Alluxio's client, but not in the folder that it loads file systems from.
+  ln -s "$home"/plugin/hive/{hdfs/*,alluxio-shaded-client-*}.jar plugin/hive/hdfs/
   cat >etc/config.properties <<EOF
 node.environment=lab
 node.id=lab
@@ -47,6 +51,8 @@ EOF
   { echo connector.name=iceberg; hive_catalog "$CACHE_PORT" | grep -E '^hive\.(s3\.|metastore\.uri)'; } >etc/catalog/iceberg.properties
   # Trino's launcher would need Python, only to build this line.
   launch "${JAVA[@]}" -Xmx2g -XX:+UseG1GC -XX:ReservedCodeCacheSize=256m -Djdk.attach.allowAttachSelf=true \
+    -Dalluxio.user.metrics.collection.enabled=false -Dalluxio.master.update.check.enabled=false \
+    -Dalluxio.user.hostname=127.0.0.1 -Dalluxio.user.short.circuit.enabled=false \
     -Dconfig=etc/config.properties -cp "$home/lib/*" io.trino.server.TrinoServer
 }
 
