@@ -2,6 +2,7 @@ package metaproxy_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http/httptest"
 	"testing"
@@ -209,8 +210,82 @@ func TestAlluxioNeedsAVouchAndALiveInvalidator(t *testing.T) {
 	}
 	p.vouch(time.Now())
 	p.awaitLocations(inAlluxio+hotFolder, warehouse+coldFolder)
+
+	t.Log("The sweep sees other files, and vouches for them no more")
+	p.update(func(ctx context.Context, tx *store.Tx) error {
+		return tx.ForgetListings(ctx, []lake.Location{warehouse + hotFolder})
+	})
+	p.awaitOutcome("not_vouched")
+	p.vouch(time.Now())
+	p.awaitLocations(inAlluxio+hotFolder, warehouse+coldFolder)
 	stop()
 	p.awaitOutcome("not_vouched")
+}
+
+func TestAlluxioIsNotOfferedWhereItCannotBeKeptRight(t *testing.T) {
+	t.Parallel()
+	for name, spoil := range map[string]func(*store.Cache){
+		"above a mount": func(c *store.Cache) {
+			c.Mounts = append(c.Mounts, lake.Mount{Origin: "s3://other", Address: inAlluxio + hotFolder + "/inner"})
+		},
+		"behind a mount": func(c *store.Cache) {
+			c.Mounts = append(c.Mounts, lake.Mount{Origin: "s3://other", Address: inAlluxio + "/sales.db"})
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			p := startProxy(t, newScripted(t, false).address)
+			p.addCache("alluxio", store.AlluxioCache, alluxioMount)
+			p.invalidate()
+			p.vouch(time.Now())
+			p.awaitLocations(inAlluxio+hotFolder, warehouse+coldFolder)
+			p.update(func(ctx context.Context, tx *store.Tx) error {
+				cache, err := tx.Cache(ctx, "alluxio")
+				spoil(&cache)
+				return errors.Join(err, tx.PutCache(ctx, cache))
+			})
+			p.awaitOutcome("no_cache")
+		})
+	}
+}
+
+// The proxy's own question reaches only the master, which still answers when it has no worker.
+func TestAnAlluxioThatFailsItsProbesIsSoonLeftOut(t *testing.T) {
+	t.Parallel()
+	p := startProxy(t, newScripted(t, false).address)
+	p.addCache("alluxio", store.AlluxioCache, alluxioMount)
+	p.addCache("node", store.NodeCache, nodeMount)
+	p.awaitMetric("mounts_up", 2)
+	p.update(func(ctx context.Context, tx *store.Tx) error {
+		caches, err := tx.Caches(ctx)
+		seen := time.Now().Add(-20 * time.Second)
+		for _, cache := range caches {
+			cache.Seen = seen
+			err = errors.Join(err, tx.PutCache(ctx, cache))
+		}
+		return err
+	})
+	p.awaitMetric("mounts_up", 1)
+}
+
+func TestAManagedTableWithoutPartitionsIsNotSentToNodes(t *testing.T) {
+	t.Parallel()
+	s, mount := newScripted(t, false), lake.Mount{Origin: "s3://lake", Address: "s3://alias"}
+	p := startProxy(t, s.address, func(c *metaproxy.Config) {
+		c.Mounts, c.Readable = []lake.Mount{mount}, map[string][]lake.Location{"bi": {mount.Origin}}
+	})
+	p.addCache("node", store.NodeCache, mount)
+	p.invalidate()
+	s.with(func() {
+		s.tables["external"] = table("external", forBI).With(7, wire.Struct{{ID: 2, Value: "s3://lake/external"}})
+		s.tables["managed"] = table("managed", forBI).With(7, wire.Struct{{ID: 2, Value: "s3://lake/managed"}}).With(12, "MANAGED_TABLE")
+	})
+	bi := connect(t, p.bi)
+	await.That(t, func(c *assert.CollectT) {
+		assert.Equal(c, "s3://alias/external", locationIn(bi.table(c, "external"), 7))
+	})
+	assert.Equal(t, "s3://lake/managed", locationIn(bi.table(t, "managed"), 7))
+	assert.Positive(t, p.metric("locations_total", "managed_table"))
 }
 
 func TestCacheLocationsAreTurnedBackWithNoStoreAndNoCache(t *testing.T) {

@@ -2,13 +2,18 @@ package store
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/thermocline/thermocline/internal/lake"
 )
 
-const vouchCounter = "vouch-revision"
+const (
+	vouchCounter = "vouch-revision"
+	// WithdrawalsKept is how long VouchedSince reports that a vouch was withdrawn.
+	WithdrawalsKept = time.Hour
+)
 
 // Listing is what the sweep keeps of a location's files.
 type Listing struct {
@@ -47,16 +52,38 @@ func (tx *Tx) PutListings(ctx context.Context, listings []Listing) error {
 	return tx.insert(ctx, `REPLACE INTO listings`, rows)
 }
 
-// ForgetListings deletes the listings of some locations, and all that was vouched for by them.
+// ForgetListings deletes the listings of some locations, and withdraws all that was vouched for by them.
 func (tx *Tx) ForgetListings(ctx context.Context, locations []lake.Location) error {
+	if err := tx.LockJobs(ctx); err != nil {
+		return err
+	}
 	for chunk := range slices.Chunk(locations, statementRows) {
-		for _, table := range []string{"listings", "vouches"} {
-			if _, err := tx.exec(ctx, `DELETE FROM `+table+` WHERE location_key IN `+placeholders(len(chunk)), locationKeys(chunk)...); err != nil {
-				return err
-			}
+		where, keys := `location_key IN `+placeholders(len(chunk)), locationKeys(chunk)
+		if _, err := tx.exec(ctx, `DELETE FROM listings WHERE `+where, keys...); err != nil {
+			return err
+		}
+		if err := tx.withdrawVouches(ctx, where, keys...); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+func (tx *Tx) withdrawVouches(ctx context.Context, where string, args ...any) error {
+	revision, err := tx.add(ctx, vouchCounter, 1)
+	if err == nil {
+		_, err = tx.exec(ctx, `UPDATE vouches SET is_cleared = -1, at_ms = ?, revision = ? WHERE `+where, append([]any{time.Now(), revision}, args...)...)
+	}
+	return err
+}
+
+// PruneWithdrawals deletes those that are older than WithdrawalsKept.
+func (tx *Tx) PruneWithdrawals(ctx context.Context, now time.Time) error {
+	if err := tx.LockJobs(ctx); err != nil {
+		return err
+	}
+	_, err := tx.exec(ctx, `DELETE FROM vouches WHERE is_cleared = -1 AND at_ms < ?`, now.Add(-WithdrawalsKept))
+	return err
 }
 
 // LockJobs keeps other transactions from changing tags, jobs and listings until this one ends. Unlike
@@ -78,7 +105,7 @@ func (tx *Tx) Vouch(ctx context.Context, cache Cache, job Job, at time.Time) err
 		return err
 	}
 	locationKey := key(string(job.Location))
-	known, err := tx.exec(ctx, `UPDATE vouches SET at_ms = ?, revision = ?, cluster_name = ? WHERE location_key = ? AND cache_name = ?`,
+	known, err := tx.exec(ctx, `UPDATE vouches SET at_ms = ?, revision = ?, cluster_name = ? WHERE location_key = ? AND cache_name = ? AND is_cleared >= 0`,
 		at, revision, cache.Cluster, locationKey, cache.Name)
 	if err != nil || known > 0 {
 		return err
@@ -87,7 +114,7 @@ func (tx *Tx) Vouch(ctx context.Context, cache Cache, job Job, at time.Time) err
 	if err := tx.PutJobs(ctx, cache.Name, []Job{job}); err != nil {
 		return err
 	}
-	return tx.insert(ctx, `INSERT INTO vouches`, [][]any{{locationKey, cache.Name, cache.Cluster, job.Location, at, false, revision}})
+	return tx.insert(ctx, `REPLACE INTO vouches`, [][]any{{locationKey, cache.Name, cache.Cluster, job.Location, at, false, revision}})
 }
 
 // noteCleared lets the vouches count whose evictions are no longer owed. Where the cache has lost its
@@ -99,7 +126,7 @@ func (tx *Tx) noteCleared(ctx context.Context, cache string, locations []lake.Lo
 	}
 	for _, location := range locations {
 		if !row.Mounted(location) {
-			if _, err := tx.exec(ctx, `DELETE FROM vouches WHERE location_key = ? AND cache_name = ?`, key(string(location)), cache); err != nil {
+			if err := tx.withdrawVouches(ctx, `location_key = ? AND cache_name = ?`, key(string(location)), cache); err != nil {
 				return err
 			}
 		}
@@ -119,12 +146,13 @@ func (tx *Tx) noteCleared(ctx context.Context, cache string, locations []lake.Lo
 // have equalled the origin. A change since then shows in PendingEvictions once it is known.
 func (r Reader) Vouched(ctx context.Context, cluster string) (map[lake.Location]time.Time, error) {
 	vouched, _, err := r.VouchedSince(ctx, cluster, 0)
+	maps.DeleteFunc(vouched, func(_ lake.Location, at time.Time) bool { return at.IsZero() })
 	return vouched, err
 }
 
 // VouchedSince returns the part of Vouched that is new since a revision, and the revision to pass
-// next; start with zero. A time once given stays true, so nothing is ever taken back: the caller
-// drops those that have grown too old. When nothing is new, it reads one row.
+// next. A zero time withdraws an earlier one. Start with revision zero, and again after a pause of
+// WithdrawalsKept. When nothing is new, it reads one row.
 func (r Reader) VouchedSince(ctx context.Context, cluster string, revision int64) (vouched map[lake.Location]time.Time, next int64, err error) {
 	if next, _, err = r.counter(ctx, vouchCounter); err != nil {
 		return nil, revision, err
@@ -139,9 +167,14 @@ func (r Reader) VouchedSince(ctx context.Context, cluster string, revision int64
 	var (
 		location lake.Location
 		at       time.Time
+		counts   bool
 	)
-	err = r.each(ctx, `SELECT location, at_ms FROM vouches WHERE cluster_name IN (?, ?) AND revision > ? AND is_cleared = 1`,
-		[]any{cluster, "", revision}, []any{&location, timeColumn{&at}}, func() { vouched[location] = at })
+	err = r.each(ctx, `SELECT location, at_ms, is_cleared = 1 FROM vouches WHERE cluster_name IN (?, ?) AND revision > ?`,
+		[]any{cluster, "", revision}, []any{&location, timeColumn{&at}, &counts}, func() {
+			if vouched[location] = at; !counts {
+				vouched[location] = time.Time{}
+			}
+		})
 	if err != nil {
 		return nil, revision, err
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"slices"
 	"sync"
 	"time"
 
@@ -82,14 +81,8 @@ func (n node) Load(ctx context.Context, location lake.Location) (nodeapi.Loaded,
 	return nodeapi.Loaded{Files: share.Files, Bytes: share.CachedBytes}, err
 }
 
-// Evict fails for a path in an offered mount that Alluxio cannot name, since a finished eviction is
-// what lets a copy be vouched for.
 func (n node) Evict(ctx context.Context, location lake.Location) error {
-	inMount := slices.ContainsFunc(n.offered, func(mount lake.Mount) bool {
-		_, within := mount.Origin.Rel(location)
-		return within
-	})
-	if err := n.client.Evict(ctx, location); inMount || !n.isNeverRouted(location, err) {
+	if err := n.client.Evict(ctx, location); !n.isNeverRouted(location, err) {
 		return err
 	}
 	return nil

@@ -98,6 +98,7 @@ func TestTheRowAndTheJobsFollowAnAlluxio(t *testing.T) {
 
 	remount(true)
 	assert.Equal(t, []string{"evict", "load"}, probeAndWork(), "since evictions were skipped")
-	assert.ErrorIs(t, keeper.Connect(row()).Evict(ctx, table.Location("a?b")), alluxio.ErrNotServed)
+	assert.NoError(t, keeper.Connect(row()).Evict(ctx, table.Location("p=1?b")), "it is never offered, so its job must not be parked for good")
+	assert.Len(t, fake.Files(t, table.Path), 1)
 	assert.Nil(t, keeper.Connect(store.Cache{Name: "alluxio/etl"}))
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/zeebo/xxh3"
 	"golang.org/x/time/rate"
 
+	"github.com/thermocline/thermocline/internal/alluxio"
 	"github.com/thermocline/thermocline/internal/lake"
 	"github.com/thermocline/thermocline/internal/origin"
 	"github.com/thermocline/thermocline/internal/store"
@@ -23,7 +24,9 @@ const (
 
 type result struct {
 	store.Listing
-	files      int
+	files int
+	// unnamable is a data file that Alluxio would leave out of its listings, if there is one.
+	unnamable  string
 	err        error
 	partitions []lake.Partition
 }
@@ -73,7 +76,9 @@ func list(ctx context.Context, storage origin.Lister, location lake.Location) re
 	r.err = origin.Walk(ctx, storage, folder, func(file origin.Object) error {
 		if name := strings.TrimPrefix(file.Key, folder); !lake.IsHidden(name) {
 			fmt.Fprintf(sum, "%q%d%q", name, file.Size, file.Version)
-			r.files++
+			if r.files++; !alluxio.CanName(strings.TrimPrefix(name, "/")) {
+				r.unnamable = file.Key
+			}
 		}
 		return nil
 	})

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/thermocline/thermocline/internal/alluxio"
 	"github.com/thermocline/thermocline/internal/lake"
 	"github.com/thermocline/thermocline/internal/store"
 )
@@ -133,6 +134,12 @@ func (s *sweep) vouch(ctx context.Context, tx *store.Tx, results []result, tags 
 			if at < 0 {
 				continue
 			}
+			if r.unnamable != "" {
+				if verdicts[r.Location] != same {
+					s.Log.Warn("a location is not read from Alluxio, which would hide one of its files", "cache", cache.Name, "location", r.Location, "file", r.unnamable)
+				}
+				continue
+			}
 			reload := store.Job{Location: r.Location, Load: true, Priority: tags[r.Location][at].Priority}
 			if err := tx.Vouch(ctx, cache, reload, r.Began); err != nil {
 				return err
@@ -147,7 +154,8 @@ func alluxiosIn(ctx context.Context, db store.Reader) ([]store.Cache, error) {
 	return slices.DeleteFunc(caches, func(cache store.Cache) bool { return cache.Kind != store.AlluxioCache }), err
 }
 
-// serves asks for a mount, since an eviction elsewhere succeeds with nothing done.
+// serves asks for an address, since an eviction elsewhere succeeds with nothing done.
 func serves(cache store.Cache, tag store.Tag) bool {
-	return (cache.Cluster == "" || cache.Cluster == tag.Cluster) && cache.Mounted(tag.Location)
+	_, err := alluxio.Address(cache.Mounts, tag.Location)
+	return err == nil && (cache.Cluster == "" || cache.Cluster == tag.Cluster)
 }

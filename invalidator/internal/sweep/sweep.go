@@ -232,6 +232,11 @@ func (s *sweep) plan(ctx context.Context) error {
 			return err
 		}
 	}
+	if len(untagged) > 0 {
+		if err := s.Store.Update(ctx, func(tx *store.Tx) error { return tx.PruneWithdrawals(ctx, now) }); err != nil {
+			return err
+		}
+	}
 	s.targets, s.revision, s.replan = targets, revision, now.Add(10*time.Since(now))
 	return nil
 }

@@ -26,7 +26,10 @@ import (
 
 const hot = lake.Location("s3://lake/t/dt=1")
 
-var orders = lake.NewTable("sales", "orders")
+var (
+	orders    = lake.NewTable("sales", "orders")
+	lakeMount = lake.Mount{Origin: "s3://lake", Address: "alluxio://master/lake"}
+)
 
 // world has an Alluxio for bi, the tag on hot, and a bucket whose pages hold one file each.
 type world struct {
@@ -56,10 +59,9 @@ func newWorld(t *testing.T, address string) *world {
 	t.Cleanup(w.listers.Wait)
 	w.put("t/dt=1/a", 1, "v1")
 	w.tag("dt=1", hot, true)
+	w.mount(lakeMount)
 	w.update(func(tx *store.Tx) error {
-		return errors.Join(
-			tx.PutCache(t.Context(), store.Cache{Name: "alluxio", Kind: store.AlluxioCache, Cluster: "bi", Mounts: []lake.Mount{{Origin: "s3://lake"}}}),
-			tx.NoteCaughtUp(t.Context(), store.CatalogFeed, lake.Never), tx.NoteCaughtUp(t.Context(), store.WritesFeed, lake.Never))
+		return errors.Join(tx.NoteCaughtUp(t.Context(), store.CatalogFeed, lake.Never), tx.NoteCaughtUp(t.Context(), store.WritesFeed, lake.Never))
 	})
 	return w
 }
@@ -92,6 +94,12 @@ func (w *world) put(key string, size int64, version string) {
 }
 
 func (w *world) update(change func(*store.Tx) error) { storetest.Update(w.T, w.Store, change) }
+
+func (w *world) mount(mounts ...lake.Mount) {
+	w.update(func(tx *store.Tx) error {
+		return tx.PutCache(w.Context(), store.Cache{Name: "alluxio", Kind: store.AlluxioCache, Cluster: "bi", Mounts: mounts})
+	})
+}
 
 func (w *world) tag(name string, location lake.Location, preload bool) {
 	w.update(func(tx *store.Tx) error {
@@ -211,19 +219,63 @@ func testVouching(t *testing.T, address string) {
 	w.finish(w.evictions())
 	assert.Equal(t, listed, w.vouched())
 
+	w.update(func(tx *store.Tx) error { return tx.ForgetListings(t.Context(), []lake.Location{hot}) })
+	for i, want := range []map[lake.Location]time.Time{{hot: {}}, {}} {
+		w.update(func(tx *store.Tx) error {
+			return tx.PruneWithdrawals(t.Context(), time.Now().Add(time.Duration(2*i)*store.WithdrawalsKept))
+		})
+		news, _, err = w.Store.VouchedSince(t.Context(), "bi", revision)
+		require.NoError(t, err)
+		assert.Equal(t, want, news)
+	}
+	listed = w.look()
+	w.finish(w.evictions())
+	assert.Equal(t, listed, w.vouched())
+
 	w.update(func(tx *store.Tx) error { return tx.DeleteCache(t.Context(), "alluxio") })
 	assert.Zero(t, w.vouched())
+}
+
+func TestAVouchIsWithdrawn(t *testing.T) {
+	for name, end := range map[string]func(*world){
+		"when the files change":                  func(w *world) { w.put("t/dt=1/b", 1, "v1"); w.look() },
+		"when a file appears that Alluxio hides": func(w *world) { w.put("t/dt=1/b?c", 1, "v1"); w.look() },
+		"when the tag goes": func(w *world) {
+			w.tag("dt=1", "", true)
+			require.NoError(w, w.plan(w.Context()))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, storetest.SQLite(t))
+			w.put("t/dt=1/_not data?", 1, "v1")
+			listed := w.look()
+			w.finish(w.evictions())
+			known, revision, err := w.Store.VouchedSince(t.Context(), "bi", 0)
+			require.NoError(t, err)
+			require.Equal(t, listed, known[hot])
+
+			end(w)
+			news, _, err := w.Store.VouchedSince(t.Context(), "bi", revision)
+			require.NoError(t, err)
+			maps.Copy(known, news)
+			assert.Zero(t, known[hot], "a proxy would go on using it")
+		})
+	}
 }
 
 func TestNothingIsVouchedFor(t *testing.T) {
 	for name, arrange := range map[string]func(*world){
 		"in an empty location": func(w *world) { clear(w.files) },
-		"outside the mounts": func(w *world) {
-			w.update(func(tx *store.Tx) error {
-				return tx.PutCache(w.Context(), store.Cache{Name: "alluxio", Kind: store.AlluxioCache, Cluster: "bi", Mounts: []lake.Mount{{Origin: "s3://lake/t2"}}})
-			})
+		"outside the mounts":   func(w *world) { w.mount(lake.Mount{Origin: "s3://lake/t2", Address: lakeMount.Address}) },
+		"above a mount": func(w *world) {
+			w.mount(lakeMount, lake.Mount{Origin: "s3://other", Address: lakeMount.Address + "/t/dt=1/inner"})
 		},
-		"after the tag has moved": func(w *world) { w.tag("dt=1", "s3://lake/elsewhere", true) },
+		"behind a mount": func(w *world) {
+			w.mount(lakeMount, lake.Mount{Origin: "s3://other", Address: lakeMount.Address + "/t"})
+		},
+		"with a file that Alluxio hides":   func(w *world) { w.put("t/dt=1/b?c", 1, "v1") },
+		"with a folder that Alluxio hides": func(w *world) { w.put(`t/dt=1/b\c/d`, 1, "v1") },
+		"after the tag has moved":          func(w *world) { w.tag("dt=1", "s3://lake/elsewhere", true) },
 		"while a feed lags": func(w *world) {
 			caches, err := w.Store.Caches(w.Context())
 			require.NoError(w, err)
@@ -247,9 +299,7 @@ func TestNothingIsVouchedFor(t *testing.T) {
 func TestAnEvictionWithoutItsMountVouchesForNothing(t *testing.T) {
 	w := newWorld(t, storetest.SQLite(t))
 	w.look()
-	w.update(func(tx *store.Tx) error {
-		return tx.PutCache(t.Context(), store.Cache{Name: "alluxio", Kind: store.AlluxioCache, Cluster: "bi"})
-	})
+	w.mount()
 	w.finish(w.evictions())
 	assert.Zero(t, w.vouched())
 }

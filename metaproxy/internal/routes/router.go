@@ -206,8 +206,8 @@ func (r *Router) address(route *route, object *methods.Object, text string, loca
 	switch {
 	case !ok:
 		return "", noWayBack
-	case object.IsManaged && route.kind == store.NodeCache && !strings.HasPrefix(string(location), "s3:"):
-		// The nodes refuse deletes here, and Trino's S3 client reports a refused DELETE as done.
+	case object.IsManaged && route.kind == store.NodeCache:
+		// Trino's S3 client reports any failed DELETE as done, and the engine's key may be read-only.
 		return "", managed
 	case route.owesEviction(location):
 		return "", evicting

@@ -14,11 +14,13 @@ import (
 
 const (
 	// Interval is the pause between two calls of Refresh.
-	Interval = 250 * time.Millisecond
-	// memberAge is four times the pause between a cache's stored reports.
-	memberAge     = time.Minute
+	Interval      = 250 * time.Millisecond
 	cachesRefresh = 2 * time.Second
 )
+
+// memberAges are four or five times the pause between a cache's stored reports. Only those show that
+// an Alluxio has workers, and that its mounts are still read-only.
+var memberAges = map[store.CacheKind]time.Duration{store.NodeCache: time.Minute, store.AlluxioCache: 15 * time.Second}
 
 // view is what the store said of a cluster's caches. It is never changed.
 type view struct {
@@ -69,6 +71,9 @@ func (r *Router) Refresh(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if next.read.Sub(r.view.read) > store.WithdrawalsKept/2 { // only this goroutine replaces the view
+		r.polled.vouchRevision = 0
+	}
 	vouched, vouchRevision, err := r.Store.VouchedSince(ctx, r.Cluster, r.polled.vouchRevision)
 	if err != nil {
 		return err
@@ -96,6 +101,9 @@ func (r *Router) Refresh(ctx context.Context) error {
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if r.polled.vouchRevision == 0 {
+		clear(r.vouched)
+	}
 	r.view, r.polled.vouchRevision = next, vouchRevision
 	maps.Copy(r.vouched, vouched)
 	if readsCaches && len(vouched) > 0 {
@@ -108,7 +116,7 @@ func (r *Router) Refresh(ctx context.Context) error {
 func (r *Router) group(ctx context.Context) []*route {
 	routes, endpoints := map[routeKey]*route{}, map[routeKey][]string{}
 	for _, cache := range r.polled.caches {
-		if cache.Cluster != "" && cache.Cluster != r.Cluster || cache.Endpoint == "" || time.Since(cache.Seen) > memberAge {
+		if cache.Cluster != "" && cache.Cluster != r.Cluster || cache.Endpoint == "" || time.Since(cache.Seen) > memberAges[cache.Kind] {
 			continue
 		}
 		for _, mount := range cache.Mounts {

@@ -7,7 +7,8 @@ CREATE TABLE IF NOT EXISTS listings (
 );
 
 -- An Alluxio's copy of a location is no older than the origin was at at_ms. A row counts only once
--- the eviction that was queued with it is done.
+-- the eviction that was queued with it is done, which sets is_cleared to 1. A row that was withdrawn
+-- has -1 there and the time of that in at_ms, and stays until those who follow the revision have seen it.
 CREATE TABLE IF NOT EXISTS vouches (
   location_key BINARY(16) NOT NULL,
   cache_name   VARBINARY(255) NOT NULL,
