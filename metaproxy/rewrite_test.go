@@ -249,6 +249,23 @@ func TestAlluxioIsNotOfferedWhereItCannotBeKeptRight(t *testing.T) {
 	}
 }
 
+func TestAnAlluxioMountMaySpellItsBucketAsTheMetastoreDoes(t *testing.T) {
+	t.Parallel()
+	s := newScripted(t, false)
+	s.move("s3a://lake"+hotFolder, forBI)
+	p := startProxy(t, s.address, func(c *metaproxy.Config) {
+		c.Mounts, c.Readable = []lake.Mount{{Address: inAlluxio, Origin: "s3a://lake"}}, map[string][]lake.Location{"bi": {"s3://lake"}}
+	})
+	p.addCache("alluxio", store.AlluxioCache, lake.Mount{Address: inAlluxio, Origin: "s3://lake"})
+	p.invalidate()
+	p.update(func(ctx context.Context, tx *store.Tx) error {
+		return tx.Vouch(ctx, store.Cache{Name: "alluxio", Cluster: "bi"}, store.Job{Location: "s3://lake" + hotFolder}, time.Now())
+	})
+	p.finishEvictions("alluxio")
+	p.awaitLocations(inAlluxio + hotFolder)
+	assert.Equal(t, fields("s3a://lake"+hotFolder), wire.Get[wire.Struct](connect(t, p.bi).call(t, "vendor_method", inAlluxio+hotFolder), 0))
+}
+
 // The proxy's own question reaches only the master, which still answers when it has no worker.
 func TestAnAlluxioThatFailsItsProbesIsSoonLeftOut(t *testing.T) {
 	t.Parallel()

@@ -69,18 +69,33 @@ type Edit struct {
 
 // Edited returns a copy with another sequence number, and with edits that are in the order of the bytes.
 func (m Message) Edited(sequence uint32, edits []Edit) Message {
-	size := len(m.Bytes)
+	m.Bytes, m.Sequence = m.edit(0, edits), sequence
+	binary.BigEndian.PutUint32(m.Bytes[m.body-4:], sequence)
+	return m
+}
+
+// After returns what follows the bytes that have been sent, with edits that lie there. Unless none have,
+// it is good only for sending on, unframed.
+func (m Message) After(sent int, edits []Edit) Message {
+	if len(edits) == 0 {
+		m.Bytes = m.Bytes[sent:]
+	} else {
+		m.Bytes = m.edit(sent, edits)
+	}
+	return m
+}
+
+func (m Message) edit(from int, edits []Edit) []byte {
+	size := len(m.Bytes) - from
 	for _, edit := range edits {
 		size += len(edit.New) - len(edit.Old.Text())
 	}
-	edited, from := make([]byte, 0, size), 0
+	edited := make([]byte, 0, size)
 	for _, edit := range edits {
 		edited = appendText(append(edited, m.Bytes[from:edit.Old.at]...), edit.New)
 		from = edit.Old.at + 4 + len(edit.Old.Text())
 	}
-	m.Bytes, m.Sequence = append(edited, m.Bytes[from:]...), sequence
-	binary.BigEndian.PutUint32(m.Bytes[m.body-4:], sequence)
-	return m
+	return append(edited, m.Bytes[from:]...)
 }
 
 // Value is a place in a Message. The zero Value is absent. Asked for what its type does not have, a

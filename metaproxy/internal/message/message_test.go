@@ -55,6 +55,13 @@ func FuzzMessage(f *testing.F) {
 			return
 		}
 		require.Equal(t, data[:len(m.Bytes)], m.Bytes)
+		parts := []byte{}
+		again, err := streamOf(data, limits).ReceiveItems(func(arrival message.Arrival) {
+			parts = append(parts, arrival.Head.After(len(parts), nil).Bytes...)
+			require.True(t, bytes.HasSuffix(parts, arrival.Item.Bytes()))
+		})
+		require.NoError(t, err)
+		require.Equal(t, m.Bytes, append(parts, again.After(len(parts), nil).Bytes...))
 		rest := &thrift.TMemoryBuffer{Buffer: bytes.NewBuffer(m.BodyBytes())}
 		require.NoError(t, thrift.Skip(context.Background(), thrift.NewTBinaryProtocolConf(rest, nil), thrift.STRUCT, 100))
 		require.Zero(t, rest.Len())

@@ -34,6 +34,8 @@ type scanner struct {
 	err  error
 	// more, if set, returns data grown to at least that length.
 	more func(length int) ([]byte, error)
+	// arrived, if set, is told of each item of a reply's result, if that is a list.
+	arrived func(Arrival)
 }
 
 // take steps over n bytes, and reports whether they were there.
@@ -154,8 +156,28 @@ func (s *scanner) message() (m Message) {
 	}
 	m.Type, m.Name = thrift.TMessageType(s.data[3]), string(s.data[8:8+length])
 	m.Sequence, m.body = binary.BigEndian.Uint32(s.data[s.at-4:]), s.at
+	if s.arrived != nil && m.Type == thrift.REPLY {
+		s.result(m)
+	}
 	if s.skip(thrift.STRUCT, 0); s.err == nil {
 		m.Bytes = s.data[:s.at]
 	}
 	return m
+}
+
+// result steps over a reply's first field if that is a result and a list, and otherwise stays where it is.
+func (s *scanner) result(m Message) {
+	if kind, id, ok := s.field(); !ok || kind != thrift.LIST || id != 0 {
+		s.at = m.body
+		return
+	}
+	kind, count := s.kind(), s.size()
+	for range count {
+		start := s.at
+		if s.skip(kind, 2); s.err != nil {
+			return
+		}
+		m.Bytes = s.data[:s.at]
+		s.arrived(Arrival{Head: m, Item: Value{s.data, kind, start}, Expected: int64(count) * int64(s.at-start)})
+	}
 }

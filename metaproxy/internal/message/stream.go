@@ -31,6 +31,9 @@ func NewLimits(maxBytes int) Limits {
 	return Limits{maxBytes: maxBytes, room: semaphore.NewWeighted(roomMessages * int64(maxBytes))}
 }
 
+// MaxBytes is the limit on one message.
+func (l Limits) MaxBytes() int { return l.maxBytes }
+
 // Stream reads and writes the messages of one connection. What it has read is valid until the next
 // read, or Release.
 type Stream struct {
@@ -125,7 +128,19 @@ func (s *Stream) Rest(to io.Writer) error {
 }
 
 // Receive reads a message. With an error, it still has its name and sequence number if those were read.
-func (s *Stream) Receive() (Message, error) {
+func (s *Stream) Receive() (Message, error) { return s.ReceiveItems(nil) }
+
+// Arrival is an item of a result that may still be arriving.
+type Arrival struct {
+	// Head is the reply up to the end of Item. It is good only for its header, and for After.
+	Head Message
+	Item Value
+	// Expected is the size of the result, were all its items like this one.
+	Expected int64
+}
+
+// ReceiveItems is Receive. If an unframed reply's result is a list, it also reports each item once that is whole.
+func (s *Stream) ReceiveItems(arrived func(Arrival)) (Message, error) {
 	if s.Framed {
 		frame, err := s.PeekSized(frameHeader)
 		if err != nil {
@@ -136,7 +151,7 @@ func (s *Stream) Receive() (Message, error) {
 		return Parse(frame[frameHeader:])
 	}
 	s.Release()
-	scan := scanner{data: s.buffer, more: s.fill}
+	scan := scanner{data: s.buffer, more: s.fill, arrived: arrived}
 	m := scan.message()
 	s.used = scan.at
 	return m, scan.err

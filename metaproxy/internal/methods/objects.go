@@ -3,6 +3,7 @@ package methods
 import (
 	"bytes"
 	"context"
+	"iter"
 
 	"github.com/apache/thrift/lib/go/thrift"
 	"github.com/zeebo/xxh3"
@@ -40,16 +41,26 @@ type Object struct {
 }
 
 // Objects returns the tables or partitions in a reply, in order. They refer to its bytes.
-func (m *Method) Objects(reply message.Message) (objects []Object) {
-	shape := m.result.shape
-	if shape == nil || !reply.Succeeded() {
+func (m *Method) Objects(reply message.Message) []Object {
+	if m.result.shape == nil || !reply.Succeeded() {
 		return nil
 	}
+	return m.ObjectsOf(reply.Body().Field(m.result.path...).Items)
+}
+
+// ReturnsPartitions reports whether the result is partitions, with nothing around them.
+func (m *Method) ReturnsPartitions() bool {
+	return m.result.shape == partitionShape && len(m.result.path) == 1
+}
+
+// ObjectsOf is Objects for some items of a result.
+func (m *Method) ObjectsOf(items iter.Seq[message.Value]) (objects []Object) {
 	var (
+		shape                   = m.result.shape
 		last                    Object
 		lastDatabase, lastTable []byte
 	)
-	for item := range reply.Body().Field(m.result.path...).Items {
+	for item := range items {
 		var (
 			object                   Object
 			catalog, database, table []byte

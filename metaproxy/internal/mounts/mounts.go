@@ -13,7 +13,8 @@ import (
 )
 
 // Table holds mounts whose addresses do not overlap. One whose address is its origin says that the
-// locations there are real.
+// locations there are real. An alluxio:// address does not show how its bucket was spelled, so its
+// origin may begin with s3a:// or s3n://, as the metastore's locations do.
 type Table []lake.Mount
 
 // Check refuses mounts under which a location could have two meanings.
@@ -36,6 +37,8 @@ func (t Table) Check() error {
 
 // Overlap reports whether either location lies at or under the other.
 func Overlap(a, b lake.Location) bool {
+	a, _ = lake.ParseLocation(string(a))
+	b, _ = lake.ParseLocation(string(b))
 	_, under := a.Rel(b)
 	_, over := b.Rel(a)
 	return under || over

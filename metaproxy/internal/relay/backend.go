@@ -98,7 +98,7 @@ func (s *session) dial(ctx context.Context) error {
 	if s.caller == "" {
 		return nil
 	}
-	greeting, err := s.exchange(ctx, message.New(thrift.CALL, "set_ugi", 0, []byte(s.caller)), s.CallTimeout)
+	greeting, err := s.exchange(ctx, message.New(thrift.CALL, "set_ugi", 0, []byte(s.caller)), s.CallTimeout, nil)
 	if err != nil {
 		return err
 	}
@@ -140,14 +140,14 @@ func (s *session) releaseLink() {
 	s.dropLink()
 }
 
-// exchange sends one call over the link, and drops the link if that fails.
-func (s *session) exchange(ctx context.Context, call message.Message, timeout time.Duration) (reply message.Message, err error) {
+// exchange sends one call over the link, and drops the link if that fails. Arrived may be nil.
+func (s *session) exchange(ctx context.Context, call message.Message, timeout time.Duration, arrived func(message.Arrival)) (reply message.Message, err error) {
 	l := s.link
 	_ = l.SetDeadline(time.Now().Add(timeout))
 	stop := context.AfterFunc(ctx, func() { _ = l.Close() })
 	defer stop()
 	if err = l.Send(call); err == nil {
-		reply, err = l.Receive()
+		reply, err = l.ReceiveItems(arrived)
 	}
 	if err == nil && (reply.Sequence != call.Sequence || reply.Type != thrift.REPLY && reply.Type != thrift.EXCEPTION) {
 		err = fmt.Errorf("%w: it is no reply to the call", message.ErrMalformed)
@@ -164,7 +164,8 @@ func (s *session) exchange(ctx context.Context, call message.Message, timeout ti
 }
 
 // read sends a call that may be repeated: on an idle link if there is one, and then to each server once.
-func (s *session) read(ctx context.Context, call message.Message) (reply message.Message, err error) {
+// With an outflow, some of the reply may have gone to the client when it returns.
+func (s *session) read(ctx context.Context, call message.Message, out *outflow) (reply message.Message, err error) {
 	if s.link == nil && !s.bound {
 		s.link = s.pool.take(s.caller)
 	}
@@ -177,7 +178,10 @@ func (s *session) read(ctx context.Context, call message.Message) (reply message
 			err = s.dial(ctx)
 		}
 		if s.link != nil {
-			reply, err = s.exchange(ctx, call, s.CallTimeout)
+			reply, err = s.exchange(ctx, call, s.CallTimeout, out.begin(ctx))
+		}
+		if err != nil && out != nil && out.sent > 0 {
+			return reply, fmt.Errorf("%w: %w", errCutShort, err)
 		}
 		if err == nil || dials >= s.Dialer.Servers() || ctx.Err() != nil || errors.Is(err, message.ErrLimit) || errors.Is(err, os.ErrDeadlineExceeded) {
 			return reply, err

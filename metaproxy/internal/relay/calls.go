@@ -2,6 +2,7 @@ package relay
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/thermocline/thermocline/metaproxy/internal/message"
 	"github.com/thermocline/thermocline/metaproxy/internal/methods"
 	"github.com/thermocline/thermocline/metaproxy/internal/replies"
+	"github.com/thermocline/thermocline/metaproxy/internal/routes"
 )
 
 // writeTimeout is that of Hive's own client: dropping a large table takes minutes.
@@ -36,8 +38,11 @@ func (s *session) answer(ctx context.Context, call message.Message) error {
 	}
 	s.Metrics.calls.WithLabelValues(method.Label, result).Inc()
 	s.Metrics.seconds.WithLabelValues(result).Observe(time.Since(began).Seconds())
-	if isOneway(method, call) {
+	switch {
+	case isOneway(method, call):
 		return nil
+	case errors.Is(err, errCutShort):
+		return errAnswered
 	}
 	if err := s.send(reply); err != nil || result != failed {
 		return err
@@ -114,7 +119,7 @@ func (s *session) change(ctx context.Context, method *methods.Method, call messa
 		}
 		return reply, err
 	}
-	if reply, err = s.exchange(ctx, call, max(s.CallTimeout, writeTimeout)); err == nil && method.RaisesEvent && reply.Succeeded() {
+	if reply, err = s.exchange(ctx, call, max(s.CallTimeout, writeTimeout), nil); err == nil && method.RaisesEvent && reply.Succeeded() {
 		s.Feed.Expect(began)
 	}
 	return reply, err
@@ -134,10 +139,11 @@ func (s *session) get(ctx context.Context, method *methods.Method, call message.
 	if keeps {
 		key = version.Key(s.caller, call)
 		if reply, ok := s.Replies.Get(key); ok {
-			return reply.Message.Edited(call.Sequence, s.rewrite(ctx, reply.Tagged)), cached, nil
+			return reply.Message.Edited(call.Sequence, s.rewrite(ctx, reply.Tagged, routes.Answers{})), cached, nil
 		}
 	}
-	reply, err := s.read(ctx, call)
+	out := &outflow{session: s, method: method, sequence: call.Sequence, answers: routes.Answers{}}
+	reply, err := s.read(ctx, call, out)
 	if err != nil || !reply.Succeeded() {
 		return reply, forwarded, err
 	}
@@ -151,24 +157,22 @@ func (s *session) get(ctx context.Context, method *methods.Method, call message.
 		// The others commit by reading the table and writing it back, so an old one could lose a commit.
 		keeps = keeps && objects[0].IsPlain
 	}
-	tagged := slices.DeleteFunc(objects, func(o methods.Object) bool { return len(o.Tag) == 0 || !o.Location.Present() })
 	if keeps {
-		s.Replies.Put(key, replies.Reply{Message: reply, Tagged: slices.Clone(tagged)})
+		s.Replies.Put(key, replies.Reply{Message: reply, Tagged: slices.Clone(onlyTagged(slices.Clone(objects)))})
 	}
-	if s.router == nil || len(tagged) == 0 {
-		return reply, forwarded, nil
-	}
-	if edits := s.rewrite(ctx, tagged); len(edits) > 0 {
-		reply = reply.Edited(call.Sequence, edits)
-	}
-	return reply, forwarded, nil
+	return reply.After(out.sent, s.rewrite(ctx, onlyTagged(objects[out.sentItems:]), out.answers)), forwarded, nil
 }
 
-func (s *session) rewrite(ctx context.Context, tagged []methods.Object) []message.Edit {
+// onlyTagged works in place.
+func onlyTagged(objects []methods.Object) []methods.Object {
+	return slices.DeleteFunc(objects, func(o methods.Object) bool { return len(o.Tag) == 0 || !o.Location.Present() })
+}
+
+func (s *session) rewrite(ctx context.Context, tagged []methods.Object, answers routes.Answers) []message.Edit {
 	if s.router == nil || len(tagged) == 0 {
 		return nil
 	}
-	return s.router.Rewrite(ctx, tagged, func(object *methods.Object) bool { return s.isPlain(ctx, object) })
+	return s.router.Rewrite(ctx, tagged, answers, func(object *methods.Object) bool { return s.isPlain(ctx, object) })
 }
 
 // isPlain may have to ask for a partition's table, in the caller's name. In doubt, it says no.
@@ -184,7 +188,7 @@ func (s *session) isPlain(ctx context.Context, object *methods.Object) bool {
 		s.link.Detach() // the reply that is being rewritten may lie in its buffer
 	}
 	call := methods.GetTable(object.Catalog, object.Table)
-	reply, err := s.read(ctx, call)
+	reply, err := s.read(ctx, call, nil)
 	if err != nil {
 		return false
 	}

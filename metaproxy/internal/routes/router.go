@@ -113,12 +113,14 @@ type candidate struct {
 	address string
 }
 
+// Answers are those that the caches gave for one reply, which may be rewritten in several parts.
+type Answers map[*health]bool
+
 // Rewrite returns the edits for a reply's tagged objects. It asks isPlain, and then the caches, only
 // about what is otherwise ready to be rewritten, and once for each.
-func (r *Router) Rewrite(ctx context.Context, tagged []methods.Object, isPlain func(*methods.Object) bool) (edits []message.Edit) {
+func (r *Router) Rewrite(ctx context.Context, tagged []methods.Object, up Answers, isPlain func(*methods.Object) bool) (edits []message.Edit) {
 	outcomes := map[Outcome]int{}
 	candidates := r.candidates(tagged, outcomes)
-	up := map[*route]bool{}
 	var judged, done *methods.Object
 	plain := false
 	for i, c := range candidates {
@@ -128,13 +130,13 @@ func (r *Router) Rewrite(ctx context.Context, tagged []methods.Object, isPlain f
 		if judged == nil || c.object.IsTable || c.object.Table != judged.Table || c.object.Catalog != judged.Catalog {
 			judged, plain = c.object, isPlain(c.object)
 		}
-		if _, asked := up[c.route]; plain && !asked {
-			up[c.route] = c.route.health.up(ctx)
+		if _, asked := up[c.route.health]; plain && !asked {
+			up[c.route.health] = c.route.health.up(ctx)
 		}
 		switch {
 		case !plain:
 			outcomes[notPlain]++
-		case up[c.route]:
+		case up[c.route.health]:
 			outcomes[rewritten]++
 			edits = append(edits, message.Edit{Old: c.object.Location, New: c.address})
 		case i+1 < len(candidates) && candidates[i+1].object == c.object:
