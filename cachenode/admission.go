@@ -1,13 +1,23 @@
 package cachenode
 
-import "github.com/thermocline/thermocline/internal/lake"
+import (
+	"context"
+
+	"github.com/thermocline/thermocline/internal/lake"
+	"github.com/thermocline/thermocline/internal/live"
+	"github.com/thermocline/thermocline/internal/nodeapi"
+)
 
 // rules are the static part of admission.
-type rules struct{ always, never []lake.Location }
+type rules struct {
+	always, never []lake.Location
+	reloaded      *live.Value[AdmitRules]
+}
 
 // decide goes by the deepest rule over a location. Of two at the same place, never wins.
 func (r rules) decide(location lake.Location) (admitted, decided bool) {
-	always, never := deepest(r.always, location), deepest(r.never, location)
+	current := r.reloaded.Or(AdmitRules{Always: r.always, Never: r.never})
+	always, never := deepest(current.Always, location), deepest(current.Never, location)
 	return always > never, always+never > 0
 }
 
@@ -33,4 +43,15 @@ func (n *node) cool(location lake.Location) error {
 		return nil
 	}
 	return n.drop(location)
+}
+
+// rulesReporter asks for every eviction once a reload has admitted something that is not tagged.
+type rulesReporter struct {
+	nodeapi.Controller
+	reloaded *live.Value[AdmitRules]
+}
+
+func (r rulesReporter) Report(ctx context.Context, report nodeapi.Report) (nodeapi.HotSet, error) {
+	report.AdmitsAll = report.AdmitsAll || len(r.reloaded.Or(AdmitRules{}).Always) > 0
+	return r.Controller.Report(ctx, report)
 }

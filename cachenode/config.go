@@ -17,6 +17,7 @@ import (
 	"github.com/thermocline/thermocline/cachenode/internal/access"
 	"github.com/thermocline/thermocline/cachenode/internal/ring"
 	"github.com/thermocline/thermocline/internal/lake"
+	"github.com/thermocline/thermocline/internal/live"
 	"github.com/thermocline/thermocline/internal/nodeapi"
 	"github.com/thermocline/thermocline/internal/origin"
 	"github.com/thermocline/thermocline/localcache"
@@ -42,6 +43,8 @@ type Config struct {
 	AdmitAll bool
 	// AdmitAlways and AdmitNever overrule the tags and AdmitAll. The deepest over a file decides.
 	AdmitAlways, AdmitNever []lake.Location
+	// ReloadedRules, once set, replaces both.
+	ReloadedRules *live.Value[AdmitRules]
 	// AdmitEncrypted stores the plain bytes of files under SSE-KMS or in HDFS encryption zones.
 	AdmitEncrypted bool
 	// MaxAge is how long a file's version is trusted. Zero asks the origin on every read.
@@ -49,10 +52,16 @@ type Config struct {
 
 	// Keys come from ParseKeys. With nil, any request is answered.
 	Keys Keys
+	// ReloadedKeys, once set, replaces Keys. It is nil exactly when they are.
+	ReloadedKeys *live.Value[Keys]
+	// OwnHosts, if set, are the only DNS names by which a node without Keys may be called.
+	OwnHosts []string
 	// TLS, if set, secures Listener and the calls to peers, whose certificates its RootCAs check.
 	TLS *tls.Config
 	// AccessLog, if set, gets a line of JSON for each S3 request.
 	AccessLog io.Writer
+	// DrainTimeout is how long the replies under way may take once the node is told to stop: five seconds if zero.
+	DrainTimeout time.Duration
 
 	// Peers are the ring's listeners, as HOST:PORT or dns:NAME:PORT. Without any, the node is alone.
 	Peers []string
@@ -115,6 +124,9 @@ func (c Config) validate() error {
 	}
 	return nil
 }
+
+// AdmitRules are the AdmitAlways and AdmitNever of a reload.
+type AdmitRules struct{ Always, Never []lake.Location }
 
 // Keys are the clients' access keys.
 type Keys = access.Keys

@@ -49,6 +49,8 @@ type Config struct {
 	SweepPace float64
 	// ReconcilePeriod is zero to reconcile only when events may have been missed.
 	ReconcilePeriod time.Duration
+	// Link carries the calls to the nodes. It may be nil.
+	Link *nodeapi.Link
 	// Admin is where the nodes report.
 	Admin   *http.ServeMux
 	Now     func() time.Time
@@ -61,6 +63,14 @@ type Config struct {
 type controller struct {
 	*registry.Registry
 	*meter.Meter
+	trust *trust
+}
+
+func (c controller) Report(ctx context.Context, report nodeapi.Report) (nodeapi.HotSet, error) {
+	if err := c.trust.learn(ctx, report); err != nil {
+		return nodeapi.HotSet{}, err
+	}
+	return c.Registry.Report(ctx, report)
 }
 
 // Run works until the context ends. Its parts meet only in the store, so a metastore that hangs
@@ -69,7 +79,8 @@ func Run(ctx context.Context, config Config) error {
 	nodes := registry.New(config.Store, config.Log)
 	locator := locate.New(config.Store, config.Catalog, config.Log)
 	traffic := meter.New(config.Store, locator, config.Now, config.Metrics)
-	nodeapi.HandleController(config.Admin, controller{nodes, traffic})
+	trusted, link := &trust{store: config.Store}, config.Link.OnlyFor(config.Store.IsAuthenticatedURL)
+	nodeapi.HandleController(config.Admin, controller{nodes, traffic, trusted})
 	reactor := react.New(config.Store, config.Catalog, config.Now, config.Metrics, config.Log)
 	publisher := &tags.Publisher{Store: config.Store, Catalog: config.Catalog, Now: config.Now, Log: config.Log}
 	keeper := alluxios.New(config.Alluxio, config.Store, config.Metrics, config.Log)
@@ -79,7 +90,7 @@ func Run(ctx context.Context, config Config) error {
 			if cache.Kind == store.AlluxioCache {
 				return keeper.Connect(cache)
 			}
-			return nodeapi.Client{URL: cache.URL}
+			return nodeapi.Client{URL: cache.URL, Link: link}
 		},
 	}
 
@@ -94,6 +105,7 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	})
 	every("forget silent caches", forgetInterval, nodes.ForgetSilent)
+	every("forget the URLs of silent caches", forgetInterval, trusted.age)
 	parts.Go(func() { runner.Run(ctx) })
 	parts.Go(func() { keeper.Run(ctx) })
 	parts.Go(func() { locator.Run(ctx) })

@@ -15,6 +15,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/thermocline/thermocline/internal/lake"
+	"github.com/thermocline/thermocline/internal/live"
 	"github.com/thermocline/thermocline/internal/metastore"
 	"github.com/thermocline/thermocline/internal/store"
 	"github.com/thermocline/thermocline/metaproxy/internal/mounts"
@@ -34,6 +35,8 @@ type Config struct {
 	Mounts []lake.Mount
 	// Readable holds, by cluster, the prefixes that all of its users may read. Nothing else is rewritten.
 	Readable map[string][]lake.Location
+	// ReloadedReadable, once set, replaces Readable for the clusters that Readable has.
+	ReloadedReadable *live.Value[map[string][]lake.Location]
 	// Store may be nil if nothing is Readable.
 	Store *store.Store
 	// VouchAge is how long an Alluxio copy is used after it was last found equal to its origin.

@@ -71,6 +71,7 @@ func Run(ctx context.Context, config Config) error {
 		return nil
 	})
 	routers := config.route(ctx, group, changes, metrics)
+	group.Go(func() error { config.followReloads(ctx, routers); return nil })
 	for _, listener := range config.Listeners {
 		config.Log.Info("taking metastore calls", "address", listener.Addr(), "cluster", listener.Cluster, "rewrites", routers[listener.Cluster] != nil)
 		group.Go(func() error { return server.Serve(ctx, listener.Listener, routers[listener.Cluster]) })
@@ -127,6 +128,19 @@ func (c Config) route(ctx context.Context, group *errgroup.Group, changes *feed.
 		})
 	}
 	return routers
+}
+
+func (c Config) followReloads(ctx context.Context, routers map[string]*routes.Router) {
+	for ctx.Err() == nil {
+		changed := c.ReloadedReadable.Changed()
+		for cluster, router := range routers {
+			router.SetReadable(c.ReloadedReadable.Or(c.Readable)[cluster])
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		}
+	}
 }
 
 func observe(metrics promauto.Factory, changes *feed.Feed, kept *replies.Cache) {

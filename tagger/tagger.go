@@ -13,6 +13,7 @@ import (
 
 	"github.com/thermocline/thermocline/internal/changes"
 	"github.com/thermocline/thermocline/internal/lakeview"
+	"github.com/thermocline/thermocline/internal/live"
 	"github.com/thermocline/thermocline/internal/metastore"
 	"github.com/thermocline/thermocline/internal/policy"
 	"github.com/thermocline/thermocline/internal/retry"
@@ -34,7 +35,8 @@ type Config struct {
 	Now     func() time.Time
 	Log     *slog.Logger
 
-	// Schedule and Metrics are for Run alone.
+	// The rest is for Run alone. Reloaded, once set, replaces Options and brings on a plan.
+	Reloaded *live.Value[*policy.Options]
 	Schedule cron.Schedule
 	Metrics  prometheus.Registerer
 }
@@ -58,7 +60,10 @@ func Run(ctx context.Context, config Config) error {
 		metrics.leading.Set(1)
 		defer metrics.leading.Set(0)
 		grown := &growth{Tail: changes.Tail{Source: config.Store.Log(store.GrownTables)}}
+		var reloaded <-chan struct{}
 		apply := func() error {
+			reloaded = config.Reloaded.Changed()
+			plans.Options = config.Reloaded.Or(config.Options)
 			if err := grown.skip(ctx); err != nil {
 				return metrics.record(nil, err)
 			}
@@ -68,10 +73,28 @@ func Run(ctx context.Context, config Config) error {
 			}
 			return metrics.record(outcome, err)
 		}
-		for retry.Until(ctx, config.Log, "apply the plan", apply) == nil && grown.await(ctx, config.Schedule.Next(time.Now().UTC())) {
+		for retry.Until(ctx, config.Log, "apply the plan", apply) == nil {
+			waiting, cancel := until(ctx, reloaded)
+			grown.await(waiting, config.Schedule.Next(time.Now().UTC()))
+			if cancel(); ctx.Err() != nil {
+				return
+			}
 		}
 	})
 	return nil
+}
+
+// until returns a context that also ends when a channel is closed.
+func until(ctx context.Context, closed <-chan struct{}) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	go func() {
+		select {
+		case <-closed:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, cancel
 }
 
 type metrics struct {

@@ -17,6 +17,7 @@ import (
 	"github.com/thermocline/thermocline/cachenode/internal/bucket"
 	"github.com/thermocline/thermocline/cachenode/internal/s3err"
 	"github.com/thermocline/thermocline/cachenode/internal/sigv4"
+	"github.com/thermocline/thermocline/internal/live"
 	"github.com/thermocline/thermocline/internal/origin"
 )
 
@@ -32,6 +33,8 @@ type Options struct {
 	Forwarders map[string]origin.Forwarder
 	// Keys is nil if any request is answered.
 	Keys access.Keys
+	// ReloadedKeys, once set, replaces Keys if there are any.
+	ReloadedKeys *live.Value[access.Keys]
 	// Gets counts the GETs that were answered with a file, by where it came from.
 	Gets map[bucket.Result]prometheus.Counter
 	// Served counts the bytes of files that went to clients.
@@ -166,7 +169,7 @@ func (f *Front) authenticate(r *request) error {
 	if err != nil {
 		return err
 	}
-	key := f.options.Keys[claim.KeyID]
+	key := f.options.ReloadedKeys.Or(f.options.Keys)[claim.KeyID]
 	if key == nil {
 		return errUnknownKey
 	}

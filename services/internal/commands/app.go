@@ -3,10 +3,13 @@ package commands
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"io"
 	"log/slog"
+	"net/url"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/thermocline/thermocline/internal/lake"
@@ -46,7 +49,22 @@ func (a *app) runningClock() func() time.Time {
 func (a *app) logger(byDefault string) *slog.Logger {
 	var level slog.Level
 	_ = level.UnmarshalText([]byte(cmp.Or(a.LogLevel, byDefault))) // the flag takes only known levels
-	return slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: level}))
+	options := &slog.HandlerOptions{Level: level, ReplaceAttr: asRedactedText}
+	if a.LogFormat == "json" {
+		return slog.New(slog.NewJSONHandler(a.stderr, options))
+	}
+	return slog.New(slog.NewTextHandler(a.stderr, options))
+}
+
+// asRedactedText has durations and addresses read the same in both formats, and hides a password in a
+// URL, as a location from the metastore may have.
+func asRedactedText(_ []string, attr slog.Attr) slog.Attr {
+	switch value := attr.Value.Any().(type) {
+	case time.Time, slog.Level:
+	case string, lake.Location, error, fmt.Stringer:
+		attr.Value = slog.StringValue(config.Redact(fmt.Sprint(value)))
+	}
+	return attr
 }
 
 // eventCluster is the cluster of the events that name none.
@@ -66,12 +84,49 @@ func (a *app) openStore() (*store.Store, error) {
 		}
 		address = "sqlite:" + filepath.Join(state, "thermocline", "store.db")
 	}
+	address, err := a.withStorePassword(address)
+	if err != nil {
+		return nil, err
+	}
 	db, err := store.Open(address)
 	if err != nil {
 		return nil, usagef("--store: %w", err)
 	}
 	a.opened = append(a.opened, db)
 	return db, nil
+}
+
+// withStorePassword also refuses an address that has a password where errors would repeat it.
+func (a *app) withStorePassword(address string) (string, error) {
+	parsed, unreadable := url.Parse(address)
+	if unreadable != nil || parsed.Scheme != "mysql" {
+		return address, nil //nolint:nilerr // the store says what it wants
+	}
+	if strings.Contains(parsed.Path+parsed.RawQuery+parsed.Fragment, "@") || parsed.Query().Has("password") {
+		return "", usagef("--store: want mysql://user@host:port/db, and the password in --store-password-file")
+	}
+	password, err := readPassword("--store-password-file", a.StorePasswordFile, config.StorePasswordVariable)
+	if err != nil || password == "" {
+		return address, err
+	}
+	if _, has := parsed.User.Password(); has {
+		return "", usagef("--store has a password, and so has --store-password-file or %s", config.StorePasswordVariable)
+	}
+	parsed.User = url.UserPassword(parsed.User.Username(), password)
+	return parsed.String(), nil
+}
+
+// readPassword prefers the file to the variable. Spaces may be part of a password, but not a line's end.
+func readPassword(setting, path, variable string) (string, error) {
+	if path == "" {
+		return os.Getenv(variable), nil
+	}
+	text, err := readSecretFile(setting, path)
+	password := strings.TrimRight(string(withoutBOM(text)), "\r\n")
+	if err == nil && password == "" {
+		err = usagef("%s: the file is empty", setting)
+	}
+	return password, err
 }
 
 func (a *app) connectStore(ctx context.Context) (*store.Store, error) {

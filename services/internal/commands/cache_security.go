@@ -3,7 +3,6 @@ package commands
 import (
 	"bytes"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"io"
 	"maps"
@@ -11,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/thermocline/thermocline/cachenode"
+	"github.com/thermocline/thermocline/internal/live"
 )
 
 const (
@@ -20,8 +20,20 @@ const (
 
 // secureCache reads the node's keys, secret and certificates, and opens its access log.
 func (s *server) secureCache(node *cachenode.Config) (err error) {
-	if node.Keys, err = s.clientKeys(slices.Sorted(maps.Keys(node.Origins))); err != nil {
+	buckets := slices.Sorted(maps.Keys(node.Origins))
+	node.ReloadedKeys = new(live.Value[cachenode.Keys])
+	err = s.loadAndReload(func(next *server) (func(), error) {
+		if (next.cache.KeysFile == "") != (s.cache.KeysFile == "") {
+			return nil, needsRestart("adding or dropping --keys-file")
+		}
+		keys, err := next.clientKeys(buckets)
+		return func() { node.ReloadedKeys.Set(keys) }, err
+	})
+	if err != nil {
 		return err
+	}
+	if node.Keys = node.ReloadedKeys.Or(nil); node.Keys == nil && !s.process.AllowUnauthenticated {
+		node.OwnHosts = ownHosts(append([]string{s.cache.Listen}, s.cache.Peers...)...)
 	}
 	if node.PeerSecret, err = s.peerSecret(); err != nil {
 		return err
@@ -86,36 +98,13 @@ func (s *server) peerSecret() ([]byte, error) {
 }
 
 func (s *server) cacheTLS() (*tls.Config, error) {
-	switch settings := s.cache; {
-	case settings.TLSCert+settings.TLSKey+settings.TLSCA == "":
-		return nil, nil
-	case settings.TLSCert == "" || settings.TLSKey == "":
-		return nil, usagef("TLS needs both --tls-cert and --tls-key")
+	config, err := s.listenerTLS("--tls", func(next *server) (string, string) { return next.cache.TLSCert, next.cache.TLSKey })
+	if config != nil {
+		config.RootCAs, err = readAuthorities("--tls-ca", s.cache.TLSCA)
+	} else if err == nil && s.cache.TLSCA != "" {
+		err = usagef("TLS needs both --tls-cert and --tls-key")
 	}
-	chain, err := os.ReadFile(s.cache.TLSCert)
-	if err != nil {
-		return nil, usagef("--tls-cert: %w", err)
-	}
-	key, err := readSecretFile("--tls-key", s.cache.TLSKey)
-	if err != nil {
-		return nil, err
-	}
-	certificate, err := tls.X509KeyPair(chain, key)
-	if err != nil {
-		return nil, usagef("--tls-cert and --tls-key: %w", err)
-	}
-	config := &tls.Config{Certificates: []tls.Certificate{certificate}}
-	if s.cache.TLSCA == "" {
-		return config, nil
-	}
-	authorities, err := os.ReadFile(s.cache.TLSCA)
-	if err != nil {
-		return nil, usagef("--tls-ca: %w", err)
-	}
-	if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(authorities) {
-		return nil, usagef("--tls-ca: %s holds no PEM certificate", s.cache.TLSCA)
-	}
-	return config, nil
+	return config, err
 }
 
 func (s *server) openAccessLog() (io.Writer, error) {
@@ -134,8 +123,11 @@ func (s *server) openAccessLog() (io.Writer, error) {
 }
 
 // forClients may listen beyond loopback with keys. They do not guard the admin address.
-func (s *server) forClients() *server {
+func (s *server) forClients() *server { return s.guardedIf(s.cache.KeysFile != "") }
+
+// guardedIf may listen beyond loopback, if the listener asks who is calling.
+func (s *server) guardedIf(asks bool) *server {
 	guarded := *s
-	guarded.process.AllowUnauthenticated = s.process.AllowUnauthenticated || s.cache.KeysFile != ""
+	guarded.process.AllowUnauthenticated = s.process.AllowUnauthenticated || asks
 	return &guarded
 }

@@ -2,17 +2,26 @@ package commands
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"log/slog"
 	"net"
+	"os"
+	"os/signal"
+	"reflect"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/thermocline/thermocline/internal/lakeview"
+	"github.com/thermocline/thermocline/internal/live"
+	"github.com/thermocline/thermocline/internal/policy"
 	"github.com/thermocline/thermocline/services/internal/config"
 	"github.com/thermocline/thermocline/services/internal/daemons"
+	"github.com/thermocline/thermocline/services/internal/sdnotify"
 	"github.com/thermocline/thermocline/tagger"
 )
 
@@ -30,6 +39,32 @@ type server struct {
 	invalidator config.Invalidator
 	alluxio     config.Alluxio
 	metaproxy   config.Metaproxy
+
+	names []string
+	flags *pflag.FlagSet
+	// owners has the daemon of each setting that only one uses.
+	owners map[string]string
+	// given is the command line and known every command's settings, from which a reload begins.
+	given map[string][]string
+	known []string
+	steps []reloadStep
+}
+
+func (s *server) serves(daemon string) bool { return slices.Contains(s.names, daemon) }
+
+func (s *server) define(flags *pflag.FlagSet) {
+	s.flags, s.owners = flags, map[string]string{}
+	s.process.Flags(flags)
+	s.storage.Flags(flags)
+	for daemon, define := range map[string]func(*pflag.FlagSet){
+		"lineage": s.lineage.Flags, "tagger": s.tagger.Flags, "cache": s.cache.Flags, "metaproxy": s.metaproxy.Flags,
+		"invalidator": func(flags *pflag.FlagSet) { s.invalidator.Flags(flags); s.alluxio.Flags(flags) },
+	} {
+		own := pflag.NewFlagSet(daemon, pflag.ContinueOnError)
+		define(own)
+		own.VisitAll(func(flag *pflag.Flag) { s.owners[flag.Name], flag.Usage = daemon, daemon+": "+flag.Usage })
+		flags.AddFlagSet(own)
+	}
 }
 
 func (a *app) serve() *cobra.Command {
@@ -37,7 +72,8 @@ func (a *app) serve() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "serve DAEMON…",
 		Short: "Run any mix of lineage, tagger, invalidator, cache and metaproxy",
-		Long: `Run any mix of the daemons in one process, until SIGTERM or an interrupt.
+		Long: `Run any mix of the daemons in one process, until SIGTERM or an interrupt. SIGHUP reloads
+rules, budgets, keys, tokens and certificates.
 
   lineage      counts query events from Kafka, and from POST /v1/events on the admin address
   tagger       applies the plan on a schedule
@@ -47,20 +83,16 @@ func (a *app) serve() *cobra.Command {
 		Example: `  thermocline serve lineage tagger invalidator --catalog thrift://metastore:9083 --admin-listen 127.0.0.1:9200
   thermocline serve cache --disk /ssd1/cache:2TiB --origin lake=s3://lake --invalidator http://127.0.0.1:9200`,
 		ValidArgs: daemonNames,
-		RunE:      func(command *cobra.Command, names []string) error { return s.run(command.Context(), names) },
+		RunE: func(command *cobra.Command, names []string) error {
+			s.names, s.known = names, settingNames(command.Root())
+			err := s.run(command.Context())
+			if command.Context().Err() != nil && errors.Is(err, context.Canceled) {
+				return nil // a stop during the start is a stop like any other
+			}
+			return err
+		},
 	}
-	s.process.Flags(command.Flags())
-	s.storage.Flags(command.Flags())
-	owners := map[string]string{}
-	for daemon, define := range map[string]func(*pflag.FlagSet){
-		"lineage": s.lineage.Flags, "tagger": s.tagger.Flags, "cache": s.cache.Flags, "metaproxy": s.metaproxy.Flags,
-		"invalidator": func(flags *pflag.FlagSet) { s.invalidator.Flags(flags); s.alluxio.Flags(flags) },
-	} {
-		own := pflag.NewFlagSet(daemon, pflag.ContinueOnError)
-		define(own)
-		own.VisitAll(func(flag *pflag.Flag) { owners[flag.Name], flag.Usage = daemon, daemon+": "+flag.Usage })
-		command.Flags().AddFlagSet(own)
-	}
+	s.define(command.Flags())
 	// This runs before the environment and the file are read, which may also hold other daemons' settings.
 	command.Args = func(command *cobra.Command, names []string) (err error) {
 		if len(names) == 0 {
@@ -71,8 +103,9 @@ func (a *app) serve() *cobra.Command {
 				return fmt.Errorf("%q is no daemon; want one of %s", name, strings.Join(daemonNames, ", "))
 			}
 		}
+		s.given = config.Given(command.Flags())
 		command.Flags().Visit(func(flag *pflag.Flag) {
-			if owner := owners[flag.Name]; owner != "" && !slices.Contains(names, owner) {
+			if owner := s.owners[flag.Name]; owner != "" && !slices.Contains(names, owner) {
 				err = fmt.Errorf("--%s is a setting of %s, which is not being served", flag.Name, owner)
 			}
 		})
@@ -81,25 +114,51 @@ func (a *app) serve() *cobra.Command {
 	return command
 }
 
-func (s *server) run(ctx context.Context, names []string) (err error) {
-	process := daemons.Process{Now: s.runningClock(), Log: s.logger("info")}
-	if slices.Contains(names, "lineage") {
+func (s *server) run(ctx context.Context) error {
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	log := s.logger("info")
+	slog.SetDefault(log) // for the libraries that log by themselves
+	systemd := &sdnotify.Notifier{Socket: os.Getenv("NOTIFY_SOCKET"), Log: log}
+	reloads := &reloader{started: s, atStart: s.fingerprints(), hangups: hangups, systemd: systemd, log: log}
+	process := daemons.Process{
+		Now: s.runningClock(), Log: log, Version: buildVersion(), DrainDelay: s.process.DrainDelay, Systemd: systemd, Reloads: reloads.run,
+	}
+	if err := s.configure(ctx, &process); err != nil {
+		return err
+	}
+	return process.Run(ctx)
+}
+
+func (s *server) taggerConfig() *tagger.Config {
+	reloaded := new(live.Value[*policy.Options])
+	s.steps = append(s.steps, func(next *server) (func(), error) {
+		return func() {
+			if !reflect.DeepEqual(&next.tagger.Options, reloaded.Or(&s.tagger.Options)) {
+				reloaded.Set(&next.tagger.Options)
+			}
+		}, nil
+	})
+	return &tagger.Config{
+		Cluster: s.Cluster, Options: &s.tagger.Options, Reloaded: reloaded, Schedule: s.tagger.Schedule, Storage: lakeview.NewStorage(s.storage.Options),
+	}
+}
+
+func (s *server) configure(ctx context.Context, process *daemons.Process) (err error) {
+	if s.serves("lineage") {
 		if process.Lineage, err = s.lineageConfig(); err != nil {
 			return err
 		}
 	}
-	if slices.Contains(names, "tagger") {
-		process.Tagger = &tagger.Config{
-			Cluster: s.Cluster, Options: &s.tagger.Options, Schedule: s.tagger.Schedule,
-			Storage: lakeview.NewStorage(s.storage.Options),
-		}
+	if s.serves("tagger") {
+		process.Tagger = s.taggerConfig()
 	}
-	if slices.Contains(names, "invalidator") {
+	if s.serves("invalidator") {
 		if process.Invalidator, err = s.invalidatorConfig(); err != nil {
 			return err
 		}
 	}
-	if slices.Contains(names, "metaproxy") {
+	if s.serves("metaproxy") {
 		if process.Metaproxy, err = s.metaproxyConfig(); err != nil {
 			return err
 		}
@@ -115,15 +174,13 @@ func (s *server) run(ctx context.Context, names []string) (err error) {
 			return err
 		}
 	}
-	if process.Admin, err = s.listen("--admin-listen", s.process.AdminListen); err != nil {
+	if err := s.openAdmin(process); err != nil {
 		return err
 	}
-	if slices.Contains(names, "cache") {
-		if process.Cache, err = s.cacheConfig(ctx, process); err != nil {
-			return err
-		}
+	if s.serves("cache") {
+		process.Cache, err = s.cacheConfig(ctx, *process)
 	}
-	return process.Run(ctx)
+	return err
 }
 
 // listen checks the address before it binds, so that a refused one is never open.
@@ -132,9 +189,10 @@ func (s *server) listen(setting, address string) (net.Listener, error) {
 	if err != nil {
 		return nil, usagef("%s: %w", setting, err)
 	}
-	if !resolved.IP.IsLoopback() && !s.process.AllowUnauthenticated {
+	if !s.mayListen(resolved.IP) {
+		remedy := map[string]string{"--admin-listen": "set --admin-token-file or, ", "--listen": "set --keys-file or, "}[setting]
 		return nil, usagef("%s %s is beyond loopback, and anyone who reaches it would be served; "+
-			"if your network keeps others out, add --allow-unauthenticated", setting, address)
+			"%sif your network keeps others out, add --allow-unauthenticated", setting, address, remedy)
 	}
 	listener, err := net.ListenTCP("tcp", resolved)
 	if err != nil {
@@ -143,3 +201,5 @@ func (s *server) listen(setting, address string) (net.Listener, error) {
 	s.opened = append(s.opened, listener)
 	return listener, nil
 }
+
+func (s *server) mayListen(ip net.IP) bool { return ip.IsLoopback() || s.process.AllowUnauthenticated }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/thermocline/thermocline/cachenode"
 	"github.com/thermocline/thermocline/internal/lake"
+	"github.com/thermocline/thermocline/internal/live"
 	"github.com/thermocline/thermocline/internal/nodeapi"
 	"github.com/thermocline/thermocline/internal/origin"
 	"github.com/thermocline/thermocline/internal/store"
@@ -33,25 +34,34 @@ func (s *server) cacheConfig(ctx context.Context, process daemons.Process) (*cac
 	if err != nil {
 		return nil, err
 	}
+	adminURL := cmp.Or(settings.Advertise, s.adminURL(process, host))
 	if settings.Invalidator == "" && process.Invalidator != nil {
-		settings.Invalidator = urlOf(process.Admin, "localhost")
+		if settings.Invalidator = urlOf(process.Admin, "localhost"); process.AdminOptions.TLS != nil {
+			settings.Invalidator = adminURL // the certificate need not name localhost
+		}
 	}
 	node := &cachenode.Config{
 		Disks: settings.Disks, Cluster: s.Cluster, MaxAge: settings.MaxAge,
 		AdmitAll:    settings.Admit == "all" || settings.Admit == "" && settings.Invalidator == "",
 		AdmitAlways: settings.AdmitAlways, AdmitNever: settings.AdmitNever, AdmitEncrypted: settings.AdmitEncrypted,
 		Peers: settings.Peers, PeerTimeout: settings.PeerTimeout, RingID: settings.NodeName,
-		AdminURL: cmp.Or(settings.Advertise, urlOf(process.Admin, host)),
+		AdminURL: adminURL, DrainTimeout: s.process.DrainTimeout,
 	}
 	if settings.Invalidator != "" {
-		node.Controller = nodeapi.Client{URL: settings.Invalidator}
+		node.Controller = nodeapi.Client{URL: settings.Invalidator, Link: process.Link}
 	} else if settings.Admit == "tagged" && len(settings.AdmitAlways) == 0 {
 		return nil, usagef("--admit tagged needs --invalidator URL, or an invalidator in this process")
 	}
 	if err := s.openOrigins(ctx, node); err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(checkRules("--admit-always", node.AdmitAlways, node.Origins), checkRules("--admit-never", node.AdmitNever, node.Origins)); err != nil {
+	node.ReloadedRules = new(live.Value[cachenode.AdmitRules])
+	err = s.loadAndReload(func(next *server) (func(), error) {
+		rules := cachenode.AdmitRules{Always: next.cache.AdmitAlways, Never: next.cache.AdmitNever}
+		return func() { node.ReloadedRules.Set(rules) },
+			cmp.Or(checkRules("--admit-always", rules.Always, node.Origins), checkRules("--admit-never", rules.Never, node.Origins))
+	})
+	if err != nil {
 		return nil, err
 	}
 	if err := s.secureCache(node); err != nil {

@@ -3,11 +3,6 @@ package commands
 import (
 	"cmp"
 	"crypto/tls"
-	"crypto/x509"
-	"errors"
-	"io/fs"
-	"os"
-	"strings"
 
 	"github.com/segmentio/kafka-go/sasl"
 	"github.com/segmentio/kafka-go/sasl/plain"
@@ -52,17 +47,8 @@ func kafkaTLS(settings config.Lineage) (*tls.Config, error) {
 	if !settings.TLS && settings.CAFile == "" {
 		return nil, nil
 	}
-	encryption := &tls.Config{MinVersion: tls.VersionTLS12}
-	if settings.CAFile != "" {
-		certificates, err := os.ReadFile(settings.CAFile)
-		if err != nil {
-			return nil, usagef("--kafka-ca-file: %w", err)
-		}
-		if encryption.RootCAs = x509.NewCertPool(); !encryption.RootCAs.AppendCertsFromPEM(certificates) {
-			return nil, usagef("--kafka-ca-file: %s holds no PEM certificate", settings.CAFile)
-		}
-	}
-	return encryption, nil
+	authorities, err := readAuthorities("--kafka-ca-file", settings.CAFile)
+	return &tls.Config{RootCAs: authorities}, err
 }
 
 func kafkaSASL(settings config.Lineage) (sasl.Mechanism, error) {
@@ -72,13 +58,9 @@ func kafkaSASL(settings config.Lineage) (sasl.Mechanism, error) {
 		}
 		return nil, nil
 	}
-	password := os.Getenv(config.KafkaPasswordVariable)
-	if settings.PasswordFile != "" {
-		text, err := os.ReadFile(settings.PasswordFile)
-		if failure, ok := errors.AsType[*fs.PathError](err); ok {
-			return nil, usagef("--kafka-password-file: %w", failure.Err) // the path may be the password, given by mistake
-		}
-		password = strings.TrimRight(string(text), "\r\n")
+	password, err := readPassword("--kafka-password-file", settings.PasswordFile, config.KafkaPasswordVariable)
+	if err != nil {
+		return nil, err
 	}
 	if settings.User == "" || password == "" {
 		return nil, usagef("--kafka-sasl needs --kafka-user, and a password in --kafka-password-file or %s", config.KafkaPasswordVariable)

@@ -1,11 +1,10 @@
 package commands
 
 import (
-	"crypto/tls"
-	"crypto/x509"
-	"os"
+	"fmt"
 
 	"github.com/thermocline/thermocline/internal/lake"
+	"github.com/thermocline/thermocline/internal/live"
 	"github.com/thermocline/thermocline/internal/metastore/transport"
 	"github.com/thermocline/thermocline/metaproxy"
 )
@@ -23,12 +22,9 @@ func (s *server) metaproxyConfig() (*metaproxy.Config, error) {
 		return nil, usagef("--catalog must name the metastore behind the proxy: %w", err)
 	}
 	proxy := &metaproxy.Config{
-		Metastore: s.Catalog, Options: options, Mounts: settings.Mounts, Readable: map[string][]lake.Location{},
+		Metastore: s.Catalog, Options: options, Mounts: settings.Mounts, Readable: s.readable(),
 		VouchAge: settings.VouchAge, ReplyBytes: settings.ReplyBytes, ReplyAge: settings.ReplyAge,
 		MaxMessageBytes: settings.MaxMessageBytes, MaxConnections: settings.MaxConnections, IdleTimeout: settings.IdleTimeout,
-	}
-	for _, readable := range settings.Readable {
-		proxy.Readable[readable.Cluster] = append(proxy.Readable[readable.Cluster], readable.Prefix)
 	}
 	var addresses []string
 	for _, listener := range settings.Listeners {
@@ -43,6 +39,7 @@ func (s *server) metaproxyConfig() (*metaproxy.Config, error) {
 	if err := s.secureMetaproxy(proxy); err != nil {
 		return nil, err
 	}
+	s.reloadReadable(proxy)
 	for i, address := range addresses {
 		setting := "--metaproxy-listen"
 		if i >= len(settings.Listeners) {
@@ -55,35 +52,36 @@ func (s *server) metaproxyConfig() (*metaproxy.Config, error) {
 	return proxy, nil
 }
 
-func (s *server) secureMetaproxy(proxy *metaproxy.Config) error {
-	settings := s.metaproxy
-	if settings.CacheCA != "" {
-		authorities, err := os.ReadFile(settings.CacheCA)
-		if err != nil {
-			return usagef("--metaproxy-cache-ca: %w", err)
+func (s *server) readable() map[string][]lake.Location {
+	byCluster := map[string][]lake.Location{}
+	for _, readable := range s.metaproxy.Readable {
+		byCluster[readable.Cluster] = append(byCluster[readable.Cluster], readable.Prefix)
+	}
+	return byCluster
+}
+
+func (s *server) reloadReadable(proxy *metaproxy.Config) {
+	proxy.ReloadedReadable = new(live.Value[map[string][]lake.Location])
+	started := *proxy
+	s.steps = append(s.steps, func(next *server) (func(), error) {
+		changed := started
+		changed.Readable = next.readable()
+		if err := changed.Check(); err != nil {
+			return nil, fmt.Errorf("metaproxy: %w", err)
 		}
-		if proxy.CacheAuthorities = x509.NewCertPool(); !proxy.CacheAuthorities.AppendCertsFromPEM(authorities) {
-			return usagef("--metaproxy-cache-ca: %s holds no PEM certificate", settings.CacheCA)
+		for cluster := range changed.Readable {
+			if started.Readable[cluster] == nil {
+				return nil, needsRestart("the first --metaproxy-readable of the cluster " + cluster)
+			}
 		}
-	}
-	switch {
-	case settings.TLSCert+settings.TLSKey == "":
-		return nil
-	case settings.TLSCert == "" || settings.TLSKey == "":
-		return usagef("TLS needs both --metaproxy-tls-cert and --metaproxy-tls-key")
-	}
-	chain, err := os.ReadFile(settings.TLSCert)
-	if err != nil {
-		return usagef("--metaproxy-tls-cert: %w", err)
-	}
-	key, err := readSecretFile("--metaproxy-tls-key", settings.TLSKey)
-	if err != nil {
+		return func() { started.ReloadedReadable.Set(changed.Readable) }, nil
+	})
+}
+
+func (s *server) secureMetaproxy(proxy *metaproxy.Config) (err error) {
+	if proxy.CacheAuthorities, err = readAuthorities("--metaproxy-cache-ca", s.metaproxy.CacheCA); err != nil {
 		return err
 	}
-	certificate, err := tls.X509KeyPair(chain, key)
-	if err != nil {
-		return usagef("--metaproxy-tls-cert and --metaproxy-tls-key: %w", err)
-	}
-	proxy.TLS = &tls.Config{Certificates: []tls.Certificate{certificate}}
-	return nil
+	proxy.TLS, err = s.listenerTLS("--metaproxy-tls", func(next *server) (string, string) { return next.metaproxy.TLSCert, next.metaproxy.TLSKey })
+	return err
 }

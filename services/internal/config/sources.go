@@ -8,6 +8,7 @@ import (
 	"io"
 	"maps"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -42,6 +43,25 @@ func Fill(flags *pflag.FlagSet, known []string, environ []string) error {
 		return fmt.Errorf("--config: %s is larger than 1 MiB", path)
 	}
 	return fillFromYAML(flags, known, path, io.LimitReader(file, maxFileBytes))
+}
+
+// Given returns the flags that have been set, in the form that Give takes.
+func Given(flags *pflag.FlagSet) map[string][]string {
+	given := map[string][]string{}
+	flags.Visit(func(flag *pflag.Flag) { given[flag.Name] = Texts(flag) })
+	return given
+}
+
+// Give sets those of the given flags that the set has.
+func Give(flags *pflag.FlagSet, given map[string][]string) error {
+	for name, texts := range given {
+		if flag := flags.Lookup(name); flag != nil {
+			if err := set(flag, texts); err != nil {
+				return fmt.Errorf("--%s: %w", name, err)
+			}
+		}
+	}
+	return nil
 }
 
 func settingName(key string) string { return strings.ReplaceAll(strings.ToLower(key), "_", "-") }
@@ -88,7 +108,7 @@ func fillFromYAML(flags *pflag.FlagSet, known []string, path string, text io.Rea
 	var settings map[string]yaml.Node
 	decoder := yaml.NewDecoder(text)
 	if err := decoder.Decode(&settings); err != nil && !errors.Is(err, io.EOF) {
-		return fmt.Errorf("%s must hold lines of NAME: VALUE: %s", path, strings.Join(strings.Fields(err.Error()), " "))
+		return fmt.Errorf("%s must hold lines of NAME: VALUE: %s", path, withoutQuotes(err))
 	}
 	var more map[string]any
 	if err := decoder.Decode(&more); len(more) > 0 || err != nil && !errors.Is(err, io.EOF) {
@@ -100,6 +120,9 @@ func fillFromYAML(flags *pflag.FlagSet, known []string, path string, text io.Rea
 		where := fmt.Sprintf("%s:%d", path, node.Line)
 		if !slices.Contains(known, name) {
 			nearest, _ := Nearest(name, known)
+			if !namelike.MatchString(key) {
+				return fmt.Errorf("%s: the name is no setting, and is not shown in case it is a secret", where)
+			}
 			return fmt.Errorf("%s: %q is no setting; the nearest is %q", where, key, nearest)
 		}
 		if seen[name] || name == "config" {
@@ -119,6 +142,17 @@ func fillFromYAML(flags *pflag.FlagSet, known []string, path string, text io.Rea
 		}
 	}
 	return nil
+}
+
+var (
+	namelike = regexp.MustCompile(`^([A-Za-z]{1,15}3?([ ._-]|$)){1,6}$`)
+	// quotation is how the YAML library repeats the file, in an error about a type, an anchor or a key.
+	quotation = regexp.MustCompile("(?s) ?(!|`|\"|'.{2,}').*")
+)
+
+// withoutQuotes keeps the line and the kind of a fault, since a file given by mistake may hold secrets.
+func withoutQuotes(err error) string {
+	return quotation.ReplaceAllString(strings.Join(strings.Fields(err.Error()), " "), "")
 }
 
 // yamlValues takes a list's entries from a sequence, or as KEY=VALUE from a mapping.

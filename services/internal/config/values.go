@@ -21,15 +21,32 @@ import (
 // value is a flag that is parsed as it is set, so that an error can say where the text came from.
 type value struct {
 	text, placeholder string
-	list              bool
-	store             func(string) error
+	// texts has all that a list was given.
+	texts []string
+	list  bool
+	store func(string) error
+	// secret is set for the one setting whose URL may hold a password.
+	secret bool
 }
 
 func (v *value) String() string { return v.text }
 func (v *value) Type() string   { return v.placeholder }
 func (v *value) Set(text string) error {
-	v.text = text
+	if !v.secret && holdsPassword(text) {
+		return errPassword
+	}
+	if v.text = text; v.list {
+		v.texts = append(v.texts, text)
+	}
 	return v.store(text)
+}
+
+// Texts returns what a flag was last given, or all that a list was.
+func Texts(flag *pflag.Flag) []string {
+	if isList(flag) {
+		return flag.Value.(*value).texts
+	}
+	return []string{flag.Value.String()}
 }
 
 func isList(flag *pflag.Flag) bool {
@@ -129,8 +146,12 @@ func parseAddresses(text string) (addresses []string, err error) {
 }
 
 func parseURL(text string) (string, error) {
-	if parsed, err := url.Parse(text); err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
+	parsed, err := url.Parse(text)
+	if err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
 		return "", errors.New("want http://host:port or https://host:port")
+	}
+	if parsed.User != nil || parsed.RawQuery != "" {
+		return "", errors.New("want a URL with no user and no query, which would show in logs and pages")
 	}
 	return strings.TrimRight(text, "/"), nil
 }

@@ -7,19 +7,25 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/thermocline/thermocline/cachenode"
 	"github.com/thermocline/thermocline/internal/metastore"
+	"github.com/thermocline/thermocline/internal/nodeapi"
 	"github.com/thermocline/thermocline/internal/retry"
 	"github.com/thermocline/thermocline/internal/store"
 	"github.com/thermocline/thermocline/invalidator"
 	"github.com/thermocline/thermocline/lineage"
 	"github.com/thermocline/thermocline/metaproxy"
 	"github.com/thermocline/thermocline/services/internal/admin"
+	"github.com/thermocline/thermocline/services/internal/sdnotify"
 	"github.com/thermocline/thermocline/tagger"
 )
 
@@ -43,21 +49,49 @@ type Process struct {
 	Admin   net.Listener
 	Now     func() time.Time
 	Log     *slog.Logger
+
+	// All that follows may be left out.
+	AdminOptions admin.Options
+	// Link carries the calls to other daemons.
+	Link    *nodeapi.Link
+	Version string
+	// DrainDelay is how long the process is unready, but serves, after the end.
+	DrainDelay time.Duration
+	Systemd    *sdnotify.Notifier
+	// Reloads runs beside the daemons.
+	Reloads func(context.Context, prometheus.Registerer)
 }
 
 // Run works until the context ends or a daemon fails, which stops the others.
-func (p Process) Run(ctx context.Context) error {
+func (p Process) Run(signalled context.Context) error {
 	server := admin.New()
+	server.Options = p.AdminOptions
+	promauto.With(server.Metrics).NewGauge(prometheus.GaugeOpts{
+		Name: "thermocline_build_info", Help: "Always 1. The labels name the release.",
+		ConstLabels: prometheus.Labels{"version": p.Version, "goversion": runtime.Version()},
+	}).Set(1)
+	ctx, stop := context.WithCancel(context.WithoutCancel(signalled))
+	defer stop()
 	group, ctx := errgroup.WithContext(ctx)
 	migrate := sync.OnceValue(func() error { return p.migrate(ctx) })
+
+	// The process itself counts as starting until all its daemons have been launched.
+	var starting atomic.Int32
+	starting.Add(1)
+	started := func() {
+		if starting.Add(-1) == 0 {
+			p.Systemd.Ready()
+		}
+	}
 	start := func(name string, needsStore bool, run func(log *slog.Logger, ready func()) error) {
 		log, ready := p.Log.With("daemon", name), server.Await(name)
+		starting.Add(1)
 		group.Go(func() (err error) {
 			if needsStore {
 				err = migrate()
 			}
 			if err == nil {
-				err = run(log, func() { ready(); log.Info("ready") })
+				err = run(log, func() { ready(); log.Info("ready"); started() })
 			}
 			if err == nil || ctx.Err() != nil && errors.Is(err, context.Cause(ctx)) {
 				return nil
@@ -82,6 +116,7 @@ func (p Process) Run(ctx context.Context) error {
 	if c := p.Invalidator; c != nil {
 		start("invalidator", true, func(log *slog.Logger, ready func()) error {
 			c.Store, c.Catalog, c.Now, c.Admin, c.Metrics, c.Log, c.Ready = p.Store, p.Catalog, p.Now, server.Mux, server.Metrics, log, ready
+			c.Link = p.Link
 			return invalidator.Run(ctx, *c)
 		})
 	}
@@ -106,9 +141,30 @@ func (p Process) Run(ctx context.Context) error {
 			return nil
 		})
 	}
-	p.Log.Info("listening", "admin", "http://"+p.Admin.Addr().String())
+	if p.Reloads != nil {
+		group.Go(func() error { p.Reloads(ctx, server.Metrics); return nil })
+	}
+	p.Log.Info("listening", "admin", p.adminURL(), "version", p.Version)
 	group.Go(func() error { return server.Serve(ctx, p.Admin, p.Log) })
+	started()
+
+	select {
+	case <-signalled.Done():
+	case <-ctx.Done():
+	}
+	server.Stopping()
+	p.Systemd.Stopping()
+	p.Log.Info("stopping", "drain_delay", p.DrainDelay)
+	retry.Sleep(ctx, p.DrainDelay)
+	stop()
 	return group.Wait()
+}
+
+func (p Process) adminURL() string {
+	if p.AdminOptions.TLS != nil {
+		return "https://" + p.Admin.Addr().String()
+	}
+	return "http://" + p.Admin.Addr().String()
 }
 
 func (p Process) migrate(ctx context.Context) error {
