@@ -123,6 +123,7 @@ func (s *server) run(ctx context.Context) error {
 	reloads := &reloader{started: s, atStart: s.fingerprints(), hangups: hangups, systemd: systemd, log: log}
 	process := daemons.Process{
 		Now: s.runningClock(), Log: log, Version: buildVersion(), DrainDelay: s.process.DrainDelay, Systemd: systemd, Reloads: reloads.run,
+		Storage: lakeview.NewStorage(s.storage.Options),
 	}
 	if err := s.configure(ctx, &process); err != nil {
 		return err
@@ -130,7 +131,7 @@ func (s *server) run(ctx context.Context) error {
 	return process.Run(ctx)
 }
 
-func (s *server) taggerConfig() *tagger.Config {
+func (s *server) taggerConfig(storage *lakeview.Storage) *tagger.Config {
 	reloaded := new(live.Value[*policy.Options])
 	s.steps = append(s.steps, func(next *server) (func(), error) {
 		return func() {
@@ -140,7 +141,7 @@ func (s *server) taggerConfig() *tagger.Config {
 		}, nil
 	})
 	return &tagger.Config{
-		Cluster: s.Cluster, Options: &s.tagger.Options, Reloaded: reloaded, Schedule: s.tagger.Schedule, Storage: lakeview.NewStorage(s.storage.Options),
+		Cluster: s.Cluster, Options: &s.tagger.Options, Reloaded: reloaded, Schedule: s.tagger.Schedule, Storage: storage,
 	}
 }
 
@@ -151,7 +152,7 @@ func (s *server) configure(ctx context.Context, process *daemons.Process) (err e
 		}
 	}
 	if s.serves("tagger") {
-		process.Tagger = s.taggerConfig()
+		process.Tagger = s.taggerConfig(process.Storage)
 	}
 	if s.serves("invalidator") {
 		if process.Invalidator, err = s.invalidatorConfig(); err != nil {

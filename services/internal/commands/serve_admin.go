@@ -58,9 +58,9 @@ func readCredentials(settings config.Serve, spare []string) (read credentials, e
 
 // openAdmin reads the admin address's tokens and certificates, and binds it.
 func (s *server) openAdmin(process *daemons.Process) (err error) {
-	// A node and an invalidator in one process need no file to know each other.
+	// A node that is called only from its own process needs no file for that.
 	var spare []string
-	if s.serves("cache") && s.serves("invalidator") && s.cache.Invalidator == "" {
+	if s.serves("cache") && s.cache.Invalidator == "" {
 		spare = []string{rand.Text()}
 	}
 	tokens, link := new(live.Value[admin.Tokens]), nodeapi.NewLink("", nil)
@@ -84,7 +84,14 @@ func (s *server) openAdmin(process *daemons.Process) (err error) {
 		return err
 	}
 	process.Admin, err = s.guardedIf(s.process.HasTokens()).listen("--admin-listen", s.process.AdminListen)
-	return err
+	if err != nil {
+		return err
+	}
+	if process.SelfURL = urlOf(process.Admin, "localhost"); process.AdminOptions.TLS != nil {
+		host, _ := os.Hostname()                                                // a node, which alone calls itself, reports the error
+		process.SelfURL = cmp.Or(s.cache.Advertise, s.adminURL(*process, host)) // the certificate need not name localhost
+	}
+	return nil
 }
 
 // ownHosts returns this machine's name, and the hosts of some addresses and URLs.

@@ -34,18 +34,15 @@ func (s *server) cacheConfig(ctx context.Context, process daemons.Process) (*cac
 	if err != nil {
 		return nil, err
 	}
-	adminURL := cmp.Or(settings.Advertise, s.adminURL(process, host))
 	if settings.Invalidator == "" && process.Invalidator != nil {
-		if settings.Invalidator = urlOf(process.Admin, "localhost"); process.AdminOptions.TLS != nil {
-			settings.Invalidator = adminURL // the certificate need not name localhost
-		}
+		settings.Invalidator = process.SelfURL
 	}
 	node := &cachenode.Config{
 		Disks: settings.Disks, Cluster: s.Cluster, MaxAge: settings.MaxAge,
 		AdmitAll:    settings.Admit == "all" || settings.Admit == "" && settings.Invalidator == "",
 		AdmitAlways: settings.AdmitAlways, AdmitNever: settings.AdmitNever, AdmitEncrypted: settings.AdmitEncrypted,
 		Peers: settings.Peers, PeerTimeout: settings.PeerTimeout, RingID: settings.NodeName,
-		AdminURL: adminURL, DrainTimeout: s.process.DrainTimeout,
+		AdminURL: cmp.Or(settings.Advertise, s.adminURL(process, host)), DrainTimeout: s.process.DrainTimeout,
 	}
 	if settings.Invalidator != "" {
 		node.Controller = nodeapi.Client{URL: settings.Invalidator, Link: process.Link}

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/thermocline/thermocline/cachenode"
+	"github.com/thermocline/thermocline/internal/lakeview"
 	"github.com/thermocline/thermocline/internal/metastore"
 	"github.com/thermocline/thermocline/internal/nodeapi"
 	"github.com/thermocline/thermocline/internal/retry"
@@ -25,6 +26,7 @@ import (
 	"github.com/thermocline/thermocline/lineage"
 	"github.com/thermocline/thermocline/metaproxy"
 	"github.com/thermocline/thermocline/services/internal/admin"
+	"github.com/thermocline/thermocline/services/internal/operate"
 	"github.com/thermocline/thermocline/services/internal/sdnotify"
 	"github.com/thermocline/thermocline/tagger"
 )
@@ -53,7 +55,13 @@ type Process struct {
 	// All that follows may be left out.
 	AdminOptions admin.Options
 	// Link carries the calls to other daemons.
-	Link    *nodeapi.Link
+	Link *nodeapi.Link
+	// SelfURL is where the process reaches Admin.
+	SelfURL string
+	// Storage gives a plan the sizes that the catalog lacks.
+	Storage *lakeview.Storage
+	// Doctor tries the process's dependencies.
+	Doctor  func(context.Context) []operate.Finding
 	Version string
 	// DrainDelay is how long the process is unready, but serves, after the end.
 	DrainDelay time.Duration
@@ -70,6 +78,7 @@ func (p Process) Run(signalled context.Context) error {
 		Name: "thermocline_build_info", Help: "Always 1. The labels name the release.",
 		ConstLabels: prometheus.Labels{"version": p.Version, "goversion": runtime.Version()},
 	}).Set(1)
+	p.mount(server)
 	ctx, stop := context.WithCancel(context.WithoutCancel(signalled))
 	defer stop()
 	group, ctx := errgroup.WithContext(ctx)
