@@ -51,6 +51,17 @@ type rulesReporter struct {
 	reloaded *live.Value[AdmitRules]
 }
 
+func reportingRules(controller nodeapi.Controller, reloaded *live.Value[AdmitRules]) nodeapi.Controller {
+	reporter := rulesReporter{controller, reloaded}
+	if switcher, hasSwitches := controller.(nodeapi.Switcher); hasSwitches {
+		return struct {
+			rulesReporter
+			nodeapi.Switcher
+		}{reporter, switcher}
+	}
+	return reporter
+}
+
 func (r rulesReporter) Report(ctx context.Context, report nodeapi.Report) (nodeapi.HotSet, error) {
 	report.AdmitsAll = report.AdmitsAll || len(r.reloaded.Or(AdmitRules{}).Always) > 0
 	return r.Controller.Report(ctx, report)

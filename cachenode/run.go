@@ -48,7 +48,7 @@ func Run(ctx context.Context, config Config) (err error) {
 	defer end()
 
 	if config.Controller != nil && config.ReloadedRules != nil {
-		config.Controller = rulesReporter{config.Controller, config.ReloadedRules}
+		config.Controller = reportingRules(config.Controller, config.ReloadedRules)
 	}
 	node, err := newNode(lifetime, config, pages)
 	if err != nil {
