@@ -6,6 +6,7 @@ import (
 	"github.com/thermocline/thermocline/internal/nodeapi"
 	"github.com/thermocline/thermocline/services/internal/admin"
 	"github.com/thermocline/thermocline/services/internal/api"
+	"github.com/thermocline/thermocline/services/internal/dashboard"
 	"github.com/thermocline/thermocline/services/internal/operate"
 )
 
@@ -21,6 +22,7 @@ func (p Process) mount(server *admin.Server) {
 		backends.Self = cmp.Or(p.SelfURL, p.Cache.AdminURL)
 	}
 	api.Mount(server.Mux, backends)
+	dashboard.Mount(server.Mux, backends, server.Metrics)
 }
 
 // nodeClient sends the token to the process itself, and to the nodes that have reported with one.
