@@ -20,6 +20,7 @@ import (
 	"github.com/thermocline/thermocline/internal/origin"
 	"github.com/thermocline/thermocline/internal/retry"
 	"github.com/thermocline/thermocline/internal/store"
+	"github.com/thermocline/thermocline/internal/switches"
 	"github.com/thermocline/thermocline/internal/tags"
 	"github.com/thermocline/thermocline/invalidator/internal/alluxios"
 	"github.com/thermocline/thermocline/invalidator/internal/locate"
@@ -81,6 +82,7 @@ func Run(ctx context.Context, config Config) error {
 	traffic := meter.New(config.Store, locator, config.Now, config.Metrics)
 	trusted, link := &trust{store: config.Store}, config.Link.OnlyFor(config.Store.IsAuthenticatedURL)
 	nodeapi.HandleController(config.Admin, controller{nodes, traffic, trusted})
+	nodeapi.HandleSwitcher(config.Admin, &switches.Herald{Store: config.Store})
 	reactor := react.New(config.Store, config.Catalog, config.Now, config.Metrics, config.Log)
 	publisher := &tags.Publisher{Store: config.Store, Catalog: config.Catalog, Now: config.Now, Log: config.Log}
 	keeper := alluxios.New(config.Alluxio, config.Store, config.Metrics, config.Log)
@@ -109,6 +111,9 @@ func Run(ctx context.Context, config Config) error {
 	parts.Go(func() { runner.Run(ctx) })
 	parts.Go(func() { keeper.Run(ctx) })
 	parts.Go(func() { locator.Run(ctx) })
+	parts.Go(func() {
+		switches.Board{Store: config.Store, Catalog: config.Catalog, Now: config.Now, Log: config.Log}.Keep(ctx, config.Metrics)
+	})
 	parts.Go(func() { traffic.Run(ctx) })
 	parts.Go(func() {
 		reconcile.Run(ctx, reconcile.Config{

@@ -23,6 +23,8 @@ type growth struct {
 	// counts has the tables that the last plan knew to be read or tagged.
 	counts map[lake.Table]bool
 	rest   time.Duration
+	// isOwed, if set, reports another reason for an early plan.
+	isOwed func() bool
 }
 
 // skip passes over what the plan that is about to be made will see.
@@ -48,7 +50,7 @@ func (g *growth) await(ctx context.Context, scheduled time.Time) bool {
 		_ = g.Poll(ctx, func(batch *changes.Batch) {
 			grown = grown || slices.ContainsFunc(batch.Events, func(event lake.Event) bool { return g.counts[event.Changes[0].Partition.Table] })
 		})
-		if grown || !time.Now().Before(scheduled) {
+		if grown || g.isOwed != nil && g.isOwed() || !time.Now().Before(scheduled) {
 			return true
 		}
 	}

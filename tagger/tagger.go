@@ -2,9 +2,11 @@
 package tagger
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -18,6 +20,8 @@ import (
 	"github.com/thermocline/thermocline/internal/policy"
 	"github.com/thermocline/thermocline/internal/retry"
 	"github.com/thermocline/thermocline/internal/store"
+	"github.com/thermocline/thermocline/internal/switches"
+	"github.com/thermocline/thermocline/internal/switches/gauges"
 	"github.com/thermocline/thermocline/tagger/internal/lease"
 	"github.com/thermocline/thermocline/tagger/internal/planner"
 )
@@ -49,25 +53,43 @@ func (c Config) Planner() planner.Planner {
 	}
 }
 
-// Run applies a plan at once, and then on the schedule, in UTC, and when new partitions need one. Of
-// several taggers only the one that holds the lease acts. Runs never overlap, and a failed one is retried.
+// Run applies a plan at once, and then on the schedule, in UTC, when new partitions need one, and when a
+// pause ends. Of several taggers only the one that holds the lease acts. Runs never overlap, and a
+// failed one is retried.
 func Run(ctx context.Context, config Config) error {
 	metrics := newMetrics(config.Metrics)
 	leadership := lease.New(config.Store, "tagger/"+config.Cluster, config.Log)
 	plans := config.Planner()
 	plans.KeepModes, plans.Fence = false, leadership.Fence
+	watcher := &switches.Watcher{Store: config.Store}
+	if config.Metrics != nil {
+		config.Metrics.MustRegister(gauges.Paused("tagger", func() bool { return watcher.Current().Has(store.Pause, config.Cluster) }))
+	}
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	watching.Go(func() { watcher.Run(ctx, config.Log) })
 	leadership.Run(ctx, func(ctx context.Context) {
 		metrics.leading.Set(1)
 		defer metrics.leading.Set(0)
 		grown := &growth{Tail: changes.Tail{Source: config.Store.Log(store.GrownTables)}}
 		var reloaded <-chan struct{}
+		var thawed int64
+		grown.isOwed = func() bool { return watcher.Current().LastThaw() > thawed }
 		apply := func() error {
 			reloaded = config.Reloaded.Changed()
 			plans.Options = config.Reloaded.Or(config.Options)
-			if err := grown.skip(ctx); err != nil {
+			turned, err := config.Store.Switches(ctx)
+			if err = cmp.Or(err, grown.skip(ctx)); err != nil {
 				return metrics.record(nil, err)
 			}
+			thawed = turned.LastThaw()
 			outcome, err := plans.Apply(ctx)
+			if errors.Is(err, switches.ErrInForce) {
+				config.Log.Info("no plan is made", "because", err)
+				metrics.runs.WithLabelValues("paused").Inc()
+				grown.counts, grown.rest = nil, 0
+				return nil
+			}
 			if outcome != nil {
 				grown.learn(outcome)
 			}
