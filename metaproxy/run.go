@@ -70,11 +70,14 @@ func Run(ctx context.Context, config Config) error {
 		retry.Every(ctx, config.Log, "read the notification log", feed.Interval, changes.Poll)
 		return nil
 	})
-	routers := config.route(ctx, group, changes, metrics)
+	bypasses := config.watchSwitches(ctx, group)
+	routers := config.route(ctx, group, changes, bypasses, metrics)
 	group.Go(func() error { config.followReloads(ctx, routers); return nil })
 	for _, listener := range config.Listeners {
 		config.Log.Info("taking metastore calls", "address", listener.Addr(), "cluster", listener.Cluster, "rewrites", routers[listener.Cluster] != nil)
-		group.Go(func() error { return server.Serve(ctx, listener.Listener, routers[listener.Cluster]) })
+		group.Go(func() error {
+			return server.Serve(ctx, listener.Listener, routers[listener.Cluster], bypasses(listener.Cluster))
+		})
 	}
 	if config.Ready != nil {
 		config.Ready()
@@ -83,7 +86,7 @@ func Run(ctx context.Context, config Config) error {
 }
 
 // route starts a router for each cluster that has something readable.
-func (c Config) route(ctx context.Context, group *errgroup.Group, changes *feed.Feed, metrics promauto.Factory) map[string]*routes.Router {
+func (c Config) route(ctx context.Context, group *errgroup.Group, changes *feed.Feed, bypasses bypasses, metrics promauto.Factory) map[string]*routes.Router {
 	outcomes := metrics.NewCounterVec(prometheus.CounterOpts{
 		Name: "thermocline_metaproxy_locations_total", Help: "Tagged locations in replies: rewritten, or else why not.",
 	}, []string{"cluster", "outcome"})
@@ -109,7 +112,7 @@ func (c Config) route(ctx context.Context, group *errgroup.Group, changes *feed.
 		}
 		router := routes.New(routes.Options{
 			Cluster: cluster, Readable: readable, Mounts: c.Mounts, VouchAge: c.VouchAge, Store: c.Store, ChangedSince: changes.ChangedSince,
-			Client: client, Now: c.Now, Outcomes: outcomes.MustCurryWith(labels), Log: c.Log.With("cluster", cluster),
+			Bypasses: bypasses(cluster), Client: client, Now: c.Now, Outcomes: outcomes.MustCurryWith(labels), Log: c.Log.With("cluster", cluster),
 		})
 		routers[cluster] = router
 		metrics.NewGaugeFunc(prometheus.GaugeOpts{

@@ -135,7 +135,7 @@ func (s *session) get(ctx context.Context, method *methods.Method, call message.
 	if len(tables) == 1 {
 		version = s.Replies.Version(tables[0])
 	}
-	keeps := len(tables) == 1 && !s.bound && (s.link == nil || !s.link.marked) && s.Replies.On() && method.Cacheable(call)
+	keeps := len(tables) == 1 && !s.bound && (s.link == nil || !s.link.marked) && s.Replies.On() && !s.bypasses(tables[0]) && method.Cacheable(call)
 	if keeps {
 		key = version.Key(s.caller, call)
 		if reply, ok := s.Replies.Get(key); ok {

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
+	"github.com/thermocline/thermocline/internal/lake"
 	"github.com/thermocline/thermocline/internal/metastore/transport"
 	"github.com/thermocline/thermocline/internal/retry"
 	"github.com/thermocline/thermocline/metaproxy/internal/feed"
@@ -62,8 +63,9 @@ func New(options Options) *Server {
 // Close drops the idle connections to the metastore.
 func (s *Server) Close() { s.pool.clear() }
 
-// Serve works until the context ends, and then finishes the calls under way. With no router, it rewrites no reply.
-func (s *Server) Serve(ctx context.Context, listener net.Listener, router *routes.Router) error {
+// Serve works until the context ends, and then finishes the calls under way. With no router, it rewrites
+// no reply. It keeps and serves none about a table for which bypasses is true.
+func (s *Server) Serve(ctx context.Context, listener net.Listener, router *routes.Router, bypasses func(lake.Table) bool) error {
 	calls, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	defer abandon()
 	var sessions sync.WaitGroup
@@ -95,7 +97,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener, router *route
 				if s.TLS != nil {
 					conn = tls.Server(conn, s.TLS)
 				}
-				(&session{Server: s, router: router, client: message.NewStream(conn, s.Limits), serving: ctx}).run(calls)
+				(&session{Server: s, router: router, bypasses: bypasses, client: message.NewStream(conn, s.Limits), serving: ctx}).run(calls)
 			})
 		}
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/apache/thrift/lib/go/thrift"
 
+	"github.com/thermocline/thermocline/internal/lake"
 	"github.com/thermocline/thermocline/metaproxy/internal/message"
 	"github.com/thermocline/thermocline/metaproxy/internal/routes"
 )
@@ -22,8 +23,9 @@ const transferTimeout = time.Minute
 // session is one client's connection.
 type session struct {
 	*Server
-	router *routes.Router
-	client *message.Stream
+	router   *routes.Router
+	bypasses func(lake.Table) bool
+	client   *message.Stream
 	// serving ends when no further call is to be taken.
 	serving context.Context
 

@@ -34,6 +34,7 @@ type Outcome string
 
 const (
 	rewritten   Outcome = "rewritten"
+	bypassed    Outcome = "bypassed"
 	expired     Outcome = "expired"
 	undeclared  Outcome = "not_readable"
 	storeSilent Outcome = "store_down"
@@ -66,6 +67,8 @@ type Options struct {
 	Store    Store
 	// ChangedSince returns a test for what may have changed at or after a time.
 	ChangedSince func(time.Time) func(*methods.Object) bool
+	// Bypasses says whether an operator has switched a table's caching off.
+	Bypasses func(lake.Table) bool
 	// Client asks the caches whether they answer.
 	Client *http.Client
 	// Now is the clock of the tags' expiries.
@@ -181,6 +184,8 @@ func (r *Router) candidates(tagged []methods.Object, outcomes map[Outcome]int) (
 			outcomes[undeclared]++
 		case !storeAnswers:
 			outcomes[storeSilent]++
+		case r.Bypasses(object.Table):
+			outcomes[bypassed]++
 		case hasChanged(object):
 			outcomes[changed]++
 		default:

@@ -165,7 +165,8 @@ func (s *server) configure(ctx context.Context, process *daemons.Process) (err e
 		}
 	}
 	needsCatalog := process.Tagger != nil || process.Invalidator != nil
-	if needsCatalog || process.Lineage != nil || process.Metaproxy != nil && len(s.metaproxy.Readable) > 0 {
+	// A proxy that rewrites nothing still reads the switches, if it is given a store.
+	if needsCatalog || process.Lineage != nil || process.Metaproxy != nil && (len(s.metaproxy.Readable) > 0 || s.Store != "") {
 		if process.Store, err = s.openStore(); err != nil {
 			return err
 		}
