@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -21,6 +22,12 @@ import (
 	"github.com/thermocline/thermocline/internal/origin/origintest"
 	"github.com/thermocline/thermocline/internal/store/storetest"
 )
+
+func serveAlluxio(d deployment, server alluxiotest.Server) *process {
+	target := server.Target
+	return d.serve("invalidator", "--sweep-period", "1s", "--alluxio", "bi="+string(target.Address), "--alluxio-master", "bi="+target.Masters[0],
+		"--alluxio-job-master", "bi="+target.JobMasters[0], "--alluxio-proxy", "bi="+server.MuteProxy+","+target.Proxies[0])
+}
 
 func TestAlluxioHoldsTheTaggedPartitionsOfAnHDFSTable(t *testing.T) {
 	server, folder := alluxiotest.InLab(t, "alluxio"), origintest.NewHDFSFolder(t)
@@ -65,11 +72,9 @@ func TestAlluxioHoldsTheTaggedPartitionsOfAnHDFSTable(t *testing.T) {
 		assert.Equal(t, before, stored())
 	}
 
-	target := server.Target
 	d := deploy(t, "THERMOCLINE_CLUSTER=bi", "THERMOCLINE_CATALOG="+lab.Setting(t, "METASTORE"), "THERMOCLINE_STORE="+storetest.SQLite(t),
 		"HADOOP_CONF_DIR="+origintest.HadoopConf(t), "HADOOP_USER_NAME=thermocline", "THERMOCLINE_S3_ENDPOINT="+lab.Setting(t, "S3_ENDPOINT"))
-	invalidator := d.serve("invalidator", "--sweep-period", "1s", "--alluxio", "bi="+string(target.Address), "--alluxio-master", "bi="+target.Masters[0],
-		"--alluxio-job-master", "bi="+target.JobMasters[0], "--alluxio-proxy", "bi="+server.MuteProxy+","+target.Proxies[0])
+	invalidator := serveAlluxio(d, server)
 
 	t.Log("Tagged partitions are loaded, and their twins are not")
 	files := stored()
@@ -81,7 +86,16 @@ func TestAlluxioHoldsTheTaggedPartitionsOfAnHDFSTable(t *testing.T) {
 	assert.Contains(t, invalidator.logged(t), "alluxio.proxy.s3.v2.version.enabled=false")
 	assert.EqualValues(t, 1, invalidator.metric(t, `alluxio_proxies{cluster="bi"}`))
 
-	t.Log("An overwrite, which raises no event, is served fresh")
+	t.Log("Trino reads them from Alluxio, whatever their names, and their twins from HDFS")
+	address := string(server.Target.Address) + "/hdfs"
+	d.serve("metaproxy", "--metaproxy-listen", "bi="+besideTrino(t, proxiedPort),
+		"--metaproxy-mount", address+"="+lab.Setting(t, "HDFS"), "--metaproxy-readable", "bi="+folder.URL())
+	await.That(t, func(c *assert.CollectT) {
+		assert.ElementsMatch(c, [][]any{{"1", true}, {"10", false}, {"12:30", true}, {"a b", true}, {"a+b", false}, {"a;b", true}, {"a?b", true}, {"a", false}},
+			lab.Query(t, fmt.Sprintf(`SELECT p, starts_with("$path", '%s/') FROM proxied.%s`, address, table)))
+	})
+
+	t.Log("An overwrite is served fresh")
 	lab.Query(t, fmt.Sprintf("INSERT INTO %s VALUES (2, '1'), (3, '1'), (4, '12:30')", table), "hive.insert_existing_partitions_behavior=OVERWRITE")
 	require.NotEqual(t, files, stored())
 	files = stored()
@@ -95,6 +109,59 @@ func TestAlluxioHoldsTheTaggedPartitionsOfAnHDFSTable(t *testing.T) {
 	}
 	holds()
 	assert.Equal(t, files, stored())
+}
+
+func TestTrinoReadsAlluxioThroughTheProxy(t *testing.T) {
+	const vouchAge = 15 * time.Second
+	server, folder := alluxiotest.InLab(t, "alluxio"), origintest.NewHDFSFolder(t)
+	p := newProxied(t, folder.URL())
+	p.invalidator = serveAlluxio(p.deployment, server)
+	p.startProxy(string(server.Target.Address)+"/hdfs"+folder.Path, "--metaproxy-vouch-age", vouchAge.String())
+	p.awaitRewritten()
+	p.checkIntact(31)
+	p.checkAnalyze()
+
+	t.Log("The mount is read-only, so a write into a rewritten location fails, and changes nothing")
+	await.That(t, func(c *assert.CollectT) { assert.Equal(c, []string{p.alias + "/owned"}, p.folders("proxied", "owned")) })
+	p.checkRefused([]string{"DELETE FROM proxied.$.owned"}, appendToPartition, overwritePartition, appendToTable, overwriteTable)
+	p.checkIntact(31)
+
+	t.Log("A file is overwritten in HDFS itself, with no event and no query")
+	parts := folder.Path + "/" + p.schema + "/parts/"
+	onlyFile := func(partition string) string {
+		files, err := folder.Client.ReadDir(parts + partition)
+		require.NoError(t, err)
+		require.Len(t, files, 1)
+		return parts + partition + "/" + files[0].Name()
+	}
+	cold, err := folder.Client.ReadFile(onlyFile("p=cold"))
+	require.NoError(t, err)
+	folder.Put(t, "new", cold)
+	p.awaitRewritten()
+	require.NoError(t, folder.Client.Rename(folder.Path+"/new", onlyFile("p=hot")))
+	// The sweep's own bound is a matter of speed. This one holds however slow the machine is.
+	changed := time.Now()
+	awaitHot := func(rows int64, from string) {
+		t.Helper()
+		await.That(t, func(c *assert.CollectT) {
+			asked := time.Since(changed)
+			got, err := p.try(fmt.Sprintf(`SELECT count(*), bool_and(starts_with("$path", '%s/')) FROM proxied.$.parts WHERE p = 'hot'`, from))
+			require.NoError(c, err)
+			assert.True(t, got[0][0] == rows || asked < vouchAge, "old rows after %s", asked)
+			require.Equal(c, [][]any{{rows, true}}, got)
+			t.Logf("a query that began after %s read the new rows from %s", asked, from)
+		})
+	}
+	awaitHot(15, p.alias)
+
+	t.Log("Alluxio would hide a file of this name, so its partition is read from HDFS")
+	folder.Put(t, p.schema+"/parts/p=hot/_new", cold)
+	require.NoError(t, folder.Client.Rename(parts+"p=hot/_new", parts+`p=hot/a\b`))
+	changed = time.Now()
+	awaitHot(30, p.root)
+	await.That(t, func(c *assert.CollectT) { assert.Contains(c, p.invalidator.logged(c), "would hide one of its files") })
+	require.NoError(t, folder.Client.Remove(parts+`p=hot/a\b`))
+	p.checkDelete(22)
 }
 
 // readFromAlluxio does not cache, so that it cannot stand in for a load.

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"slices"
 	"strings"
 	"testing"
 
@@ -93,9 +92,6 @@ func TestTrinoFindsItsHotColumnsLoaded(t *testing.T) {
 }
 
 func TestIcebergIsCachedAsReadWithinItsQuota(t *testing.T) {
-	if !slices.ContainsFunc(lab.Query(t, "SHOW CATALOGS"), func(row []any) bool { return row[0] == "iceberg" }) {
-		t.Skip("the lab's Trino has no catalog iceberg, which would find S3 at CACHE_LISTEN")
-	}
 	const quota = 8 << 20
 	d := deploy(t, "THERMOCLINE_CLUSTER=bi", "THERMOCLINE_CATALOG="+lab.Setting(t, "METASTORE"), "THERMOCLINE_STORE=sqlite:"+t.TempDir()+"/store.db")
 	invalidator := d.serve("invalidator").admin
