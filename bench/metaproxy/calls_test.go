@@ -25,7 +25,7 @@ import (
 
 const (
 	partitions, columns = 100, 20
-	warmUp, rounds      = 50, 500
+	warmUp, rounds      = 50, 400
 )
 
 // BenchmarkCalls asks the metastore and two proxies in turn, and reports the medians. Every partition
