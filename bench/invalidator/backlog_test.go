@@ -107,6 +107,8 @@ func fillBacklog(server *hivetest.Server, w *hivetest.Writer) (start int64, byte
 		}
 		server.Log(rows...)
 	}
+	// Without it Derby sorts the rest of the log on disk for each call, which outlasts the call's timeout.
+	server.SQL("CREATE INDEX NOTIFICATION_LOG_EVENT_ID ON NOTIFICATION_LOG (EVENT_ID)")
 	return start, bytes
 }
 
