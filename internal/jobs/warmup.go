@@ -25,6 +25,8 @@ func WarmUp(cache string) store.Job {
 	return store.Job{Cache: cache, Location: everyTag, Load: true, Priority: -1}
 }
 
+func isWarmUp(job store.Job) bool { return job.Location == everyTag }
+
 // ranking is a cluster's tagged partitions, best first, as of a revision or later.
 type ranking struct {
 	revision   int64

@@ -242,17 +242,14 @@ func (w *worker) takeEvictions(ctx context.Context, running []*task) ([]*task, e
 func (w *worker) takeLoads(ctx context.Context, running []*task) ([]*task, error) {
 	w.mu.Lock()
 	due, err := w.due(ctx, false, loadsPerTurn, running)
-	tasks := newTasks(ctx, due)
+	tasks := newTasks(ctx, slices.DeleteFunc(slices.Clone(due), isWarmUp))
 	w.loading = slices.Concat(running, tasks)
 	w.mu.Unlock()
 	if err != nil || len(due) == 0 {
 		return nil, err
 	}
-	if at := slices.IndexFunc(due, func(job store.Job) bool { return job.Location == everyTag }); at >= 0 {
-		for _, t := range tasks {
-			t.cancel() // they are taken again, with the loads that the step adds
-		}
-		return nil, w.warmUps.step(ctx, due[at])
+	if len(tasks) == 0 {
+		return nil, w.warmUps.step(ctx, due[0])
 	}
 	owed, err := w.Store.CacheEvictions(ctx, w.cache)
 	if err != nil {
