@@ -47,14 +47,14 @@ func (v *verdicts) excuse(operations []string) (end func()) {
 
 // settle takes the outcome of an operation that has just ended, and says whether it succeeded.
 func (r *run) settle(operation string, began time.Time, err error) bool {
-	r.verdicts.mu.Lock()
+	r.mu.Lock()
 	isExcused := began.Before(r.excusedUntil[operation])
 	if err == nil {
 		r.done[operation]++
 	} else {
 		r.failed[operation]++
 	}
-	r.verdicts.mu.Unlock()
+	r.mu.Unlock()
 	if err != nil && !isExcused {
 		r.violate("%s, begun at %s, failed with no excuse: %v", operation, began.Format(clock), err)
 	}
@@ -63,8 +63,8 @@ func (r *run) settle(operation string, began time.Time, err error) bool {
 
 // violate prints, since go test holds a benchmark's log back and cuts it short.
 func (r *run) violate(format string, args ...any) {
-	r.verdicts.mu.Lock()
-	defer r.verdicts.mu.Unlock()
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	r.violations++
 	say("VIOLATION: "+format, args...)
 	r.b.Fail()
