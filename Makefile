@@ -4,7 +4,7 @@ GOLANGCI_LINT ?= golangci-lint
 # Only the race detector needs cgo. One setting for the rest lets them share what is compiled.
 export CGO_ENABLED = $(if $(findstring -race,$(TESTFLAGS)),1,0)
 
-.PHONY: build demo test lint lab lab-down e2e bench
+.PHONY: build demo test lint lab lab-down e2e bench soak package
 
 build:
 	CGO_ENABLED=0 go build -o bin/thermocline ./cmd/thermocline
@@ -36,3 +36,14 @@ e2e: lab
 # Run it on a quiet machine. A benchmark that lacks its peer or the lab says so, and is skipped.
 bench:
 	go test -run '^$$' -bench . -benchtime 1x -timeout 0 -p 1 -v ./bench/... ./internal/policy
+
+soak: lab
+	go test -tags e2e -run '^$$' -bench '^BenchmarkChaos$$' -benchtime 1x -timeout 0 -v ./bench/chaos
+
+# A commit with no tag of its own gets a version that sorts by time, below every release.
+VERSION ?= $(shell git describe --tags --exact-match 2>/dev/null || TZ=UTC git log -1 --date=format-local:%Y%m%d%H%M%S --format=0.0.0-%cd.g%h)
+ARCHES ?= amd64 arm64
+DIST ?= dist
+BUILDFLAGS ?= -trimpath
+package:
+	BUILDFLAGS='$(BUILDFLAGS)' deployments/packages/build.sh '$(DIST)' '$(VERSION)' $(ARCHES)

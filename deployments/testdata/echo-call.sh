@@ -1,0 +1,3 @@
+#!/bin/sh
+# Stands in for a program that would change the system.
+echo "${0##*/} $*"
