@@ -8,10 +8,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -20,12 +17,11 @@ import (
 	"github.com/thermocline/thermocline/internal/metastore"
 	"github.com/thermocline/thermocline/internal/nodeapi"
 	"github.com/thermocline/thermocline/internal/store"
-	"github.com/thermocline/thermocline/internal/store/storetest"
 	"github.com/thermocline/thermocline/services/internal/api"
 	"github.com/thermocline/thermocline/services/internal/operate"
 )
 
-func clientOf(t *testing.T, handler http.Handler) api.Client {
+func clientOf(t testing.TB, handler http.Handler) api.Client {
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
 	return api.Client{URL: server.URL, Do: server.Client().Do}
@@ -54,7 +50,7 @@ func doctorRoute(t *testing.T) []string {
 	return []string{"GET /v1/doctor"}
 }
 
-// manyPartitions is a catalog whose one table has more partitions than a page has rows.
+// manyPartitions is a catalog whose every table has the same partitions.
 type manyPartitions struct {
 	metastore.Catalog
 	names []string
@@ -74,19 +70,7 @@ func (c manyPartitions) Partitions(_ context.Context, _ lake.Table, names []stri
 
 func TestTheClientFollowsPagesToTheSameLists(t *testing.T) {
 	t.Parallel()
-	db, ctx, warehouse, at := storetest.New(t), t.Context(), t.TempDir(), time.Date(2026, 12, 2, 0, 0, 0, 0, time.UTC)
-	require.NoError(t, os.MkdirAll(filepath.Join(warehouse, "d.db", "t"), 0o700))
-	folders, err := metastore.Open("file://"+warehouse, db, metastore.Options{})
-	require.NoError(t, err)
-	catalog := manyPartitions{Catalog: folders}
-	for i := range api.MaxLimit + 1 {
-		catalog.names = append(catalog.names, fmt.Sprintf("n=%05d", i))
-	}
-	storetest.Update(t, db, func(tx *store.Tx) error {
-		_, err := tx.Record(ctx, []lake.Query{{ID: "1", Cluster: "bi", Time: at.Add(-time.Hour), Scans: []lake.Scan{{Table: lake.NewTable("d", "t"), Partitions: catalog.names}}}})
-		return err
-	})
-	backends := operate.Backends{Store: db, Catalog: catalog, Now: func() time.Time { return at }}
+	ctx, backends := t.Context(), manyRead(t, 1, api.MaxLimit+1)
 	local, remote, all := operate.New(backends), clientOf(t, mounted(backends)), operate.Paging{Limit: operate.All}
 
 	wantHeat, err := local.Heat(ctx, operate.ListRequest{Paging: all})
