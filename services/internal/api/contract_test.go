@@ -43,7 +43,9 @@ func closeObjects(schema *openapi3.SchemaRef) {
 	if schema == nil {
 		return
 	}
-	schema.Value.AdditionalProperties.Has = new(false)
+	if schema.Value.Type.Is("object") {
+		schema.Value.AdditionalProperties.Has = new(false)
+	}
 	closeObjects(schema.Value.Items)
 	for _, property := range schema.Value.Properties {
 		closeObjects(property)
@@ -62,9 +64,10 @@ func conforms(request *http.Request, sent []byte, status int, header http.Header
 	operation := path.GetOperation(request.Method)
 	request = request.Clone(context.Background())
 	request.Body, request.GetBody = io.NopCloser(bytes.NewReader(sent)), nil
+	isLeftOut := len(sent) == 0 && operation.RequestBody != nil && !operation.RequestBody.Value.Required
 	input := &openapi3filter.RequestValidationInput{
 		Request: request, Route: &routers.Route{Spec: contract(), Path: request.URL.Path, PathItem: path, Method: request.Method, Operation: operation},
-		Options: &openapi3filter.Options{AuthenticationFunc: openapi3filter.NoopAuthenticationFunc, SkipSettingDefaults: true},
+		Options: &openapi3filter.Options{AuthenticationFunc: openapi3filter.NoopAuthenticationFunc, SkipSettingDefaults: true, ExcludeRequestBody: isLeftOut},
 	}
 	var err error
 	if status == http.StatusOK {

@@ -31,7 +31,10 @@ import (
 	"github.com/thermocline/thermocline/services/internal/operate"
 )
 
-func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"both-ways": bothWays}) }
+func TestMain(m *testing.M) {
+	_ = os.Setenv("AWS_EC2_METADATA_DISABLED", "true")
+	testscript.Main(m, map[string]func(){"both-ways": bothWays})
+}
 
 // The program's own scripts run here with each command given twice: to a store, and to a server with another.
 func TestScriptsGiveTheSameThroughAServer(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 	"github.com/thermocline/thermocline/internal/lakeview"
 	"github.com/thermocline/thermocline/internal/metastore"
 	"github.com/thermocline/thermocline/internal/switches"
+	"github.com/thermocline/thermocline/services/internal/config"
 )
 
 // Code says whose fault an error is.
@@ -53,7 +54,7 @@ func mark(code Code, err error) error {
 	return Errorf(code, "%v", err)
 }
 
-// AsError takes an error without a code for a back end's.
+// AsError takes an error without a code for a back end's. It hides any password in a URL.
 func AsError(err error) *Error {
 	known := Error{Code: Unavailable}
 	if coded, ok := errors.AsType[*Error](err); ok {
@@ -63,8 +64,13 @@ func AsError(err error) *Error {
 	} else if errors.Is(err, switches.ErrInForce) {
 		known.Code = Conflict
 	}
-	known.Message = err.Error()
+	known.Message = config.Redact(err.Error())
 	return &known
+}
+
+// shown hides the password that a location from the metastore may have.
+func shown(location lake.Location) lake.Location {
+	return lake.Location(config.Redact(string(location)))
 }
 
 // Logged holds the first warnings that an operation logged, for a caller who cannot see the log.
@@ -114,7 +120,7 @@ func (r recorder) WithAttrs(attrs []slog.Attr) slog.Handler {
 func (r recorder) Handle(_ context.Context, record slog.Record) error {
 	line := LogLine{Message: record.Message}
 	for _, attr := range slices.AppendSeq(slices.Clone(r.attrs), record.Attrs) {
-		line.Details = append(line.Details, Detail{Name: attr.Key, Text: attr.Value.Resolve().String()})
+		line.Details = append(line.Details, Detail{Name: attr.Key, Text: config.Redact(attr.Value.Resolve().String())})
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()

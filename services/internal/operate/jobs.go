@@ -3,13 +3,18 @@ package operate
 import (
 	"cmp"
 	"context"
+	"crypto/aes"
+	"crypto/cipher"
+	"crypto/rand"
 	"encoding/base64"
 	"encoding/json"
 	"math"
+	"sync"
 	"time"
 
 	"github.com/thermocline/thermocline/internal/lake"
 	"github.com/thermocline/thermocline/internal/store"
+	"github.com/thermocline/thermocline/services/internal/config"
 )
 
 // JobsRequest asks for a page of the loads and evictions that are not done.
@@ -66,9 +71,8 @@ func listJobs(ctx context.Context, db store.Reader, request JobsRequest) (Page[J
 	}
 	var after *store.JobPlace
 	if request.Cursor != "" {
-		text, err := base64.RawURLEncoding.DecodeString(request.Cursor)
-		if err != nil || json.Unmarshal(text, &after) != nil {
-			return page, errCursor
+		if after, err = openPlace(request.Cursor); err != nil {
+			return page, err
 		}
 	}
 	limit := cmp.Or(request.Limit, DefaultLimit)
@@ -81,18 +85,44 @@ func listJobs(ctx context.Context, db store.Reader, request JobsRequest) (Page[J
 	}
 	if len(jobs) > limit {
 		jobs = jobs[:limit]
-		text, _ := json.Marshal(jobs[limit-1].Place()) // it has only bytes and booleans
-		page.Next = base64.RawURLEncoding.EncodeToString(text)
+		page.Next = sealPlace(jobs[limit-1].Place())
 	}
 	for _, job := range jobs {
 		page.Items = append(page.Items, Job{
-			Cluster: clusters[job.Cache], Cache: job.Cache, Location: job.Location, Action: jobAction(job), State: jobState(job),
-			Attempts: job.Attempts, Due: job.Due, Error: job.LastError,
+			Cluster: clusters[job.Cache], Cache: job.Cache, Location: shown(job.Location), Action: jobAction(job), State: jobState(job),
+			Attempts: job.Attempts, Due: job.Due, Error: config.Redact(job.LastError),
 		})
 	}
 	counts, err := db.SumJobs(ctx, request.filter())
 	page.Total = counts.All
 	return page, err
+}
+
+// placeSeal hides a cursor's location, which may hold a password. Nothing here can fail with a key of 32 bytes.
+var placeSeal = sync.OnceValue(func() cipher.AEAD {
+	key := make([]byte, 32)
+	_, _ = rand.Read(key)
+	block, _ := aes.NewCipher(key)
+	seal, _ := cipher.NewGCMWithRandomNonce(block)
+	return seal
+})
+
+func sealPlace(place store.JobPlace) string {
+	text, _ := json.Marshal(place) // it has only bytes and booleans
+	return base64.RawURLEncoding.EncodeToString(placeSeal().Seal(nil, nil, text, nil))
+}
+
+func openPlace(cursor string) (place *store.JobPlace, _ error) {
+	sealed, err := base64.RawURLEncoding.DecodeString(cursor)
+	if err != nil {
+		return nil, errCursor
+	}
+	text, err := placeSeal().Open(nil, nil, sealed, nil)
+	if err != nil {
+		return nil, errExpired
+	}
+	err = json.Unmarshal(text, &place)
+	return place, err
 }
 
 func jobAction(job store.Job) string {

@@ -99,7 +99,7 @@ func (l *Local) Tags(ctx context.Context, request ListRequest) (Tags, error) {
 				if row.Location != "" {
 					tags.Items = append(tags.Items, Tag{
 						Key: keyOf(row.Cluster, row.Partition), Expires: lake.FormatExpiry(row.Expires), Reason: row.Reason,
-						Location: row.Location, Pinned: row.Pinned, Removing: removing,
+						Location: shown(row.Location), Pinned: row.Pinned, Removing: removing,
 					})
 				}
 			}

@@ -54,7 +54,7 @@ type Operator interface {
 type Backends struct {
 	Store   *store.Store
 	Catalog metastore.Catalog
-	// Tagger is the process's own. Only its Cluster, Options and Storage are read, at each use.
+	// Tagger is the process's own. Only its Cluster, Options, Reloaded and Storage are read.
 	Tagger *tagger.Config
 	// Storage gives plans the sizes that the catalog lacks, in a process without a Tagger.
 	Storage *lakeview.Storage

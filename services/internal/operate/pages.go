@@ -198,7 +198,10 @@ func serve[R, T any, P Listed[R, T]](ctx context.Context, kept *snapshots, q que
 	return result, nil
 }
 
-var errCursor = Errorf(Invalid, "the cursor is not one of this list")
+var (
+	errCursor  = Errorf(Invalid, "the cursor is not one of this list")
+	errExpired = Errorf(Expired, "this process no longer has the cursor's list, or never had; start again without the cursor")
+)
 
 func (s *snapshots) resume(cursor string) (*snapshot, int, error) {
 	id, offset, _ := strings.Cut(cursor, ".")
@@ -208,7 +211,7 @@ func (s *snapshots) resume(cursor string) (*snapshot, int, error) {
 	}
 	found := s.use(func(s *snapshot) bool { return s.id == id })
 	if found == nil {
-		return nil, 0, Errorf(Expired, "this process no longer has the cursor's list, or never had; start again without the cursor")
+		return nil, 0, errExpired
 	}
 	return found, int(from), nil
 }

@@ -137,7 +137,7 @@ func (l *Local) checkCatalog(ctx context.Context, meant string) error {
 func (l *Local) options(request PlanRequest) (*policy.Options, error) {
 	options, given, err := request.Parse()
 	if own := l.backends.Tagger; !given && own != nil && (own.Cluster == "" || own.Cluster == request.Cluster) {
-		return own.Options, nil
+		return own.Reloaded.Or(own.Options), nil
 	}
 	if !given && !request.Defaults {
 		return nil, nil

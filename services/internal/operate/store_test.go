@@ -2,6 +2,8 @@ package operate
 
 import (
 	"bytes"
+	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -37,7 +39,7 @@ func testJobPages(t *testing.T, db *store.Store) {
 	storetest.Update(t, db, func(tx *store.Tx) (err error) {
 		for i := range 20 {
 			cache := []string{"a", "B"}[i%2]
-			job := store.Job{Location: lake.Location(fmt.Sprintf("s3://lake/\xff%d", i)), Evict: i%3 == 0, Load: true}
+			job := store.Job{Location: lake.Location(fmt.Sprintf("s3://key:hunter2@lake/\xff%d", i)), Evict: i%3 == 0, Load: true}
 			err = errors.Join(err, tx.PutCache(ctx, store.Cache{Name: cache}), tx.PutJobs(ctx, cache, []store.Job{job}))
 		}
 		jobs, readErr := tx.Jobs(ctx, store.JobFilter{}, 20)
@@ -55,6 +57,9 @@ func testJobPages(t *testing.T, db *store.Store) {
 		page, err = local.Jobs(ctx, JobsRequest{Paging: Paging{Limit: 3, Cursor: page.Next}})
 		require.NoError(t, err)
 		require.Equal(t, 20, page.Total)
+		cursor, _ := base64.RawURLEncoding.DecodeString(page.Next)
+		require.False(t, json.Valid(cursor), "the cursor can be read")
+		require.NotContains(t, fmt.Sprint(page.Items), "hunter2")
 	}
 	assert.Equal(t, all.Items, paged)
 	status, err := local.measure(ctx, Scope{})
