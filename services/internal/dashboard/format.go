@@ -90,6 +90,9 @@ func partitionLabel(name string) string {
 	return name
 }
 
+// withoutChart drops the bars that a why draws for a terminal, since the page has a heat map.
+func withoutChart(line string) string { return strings.TrimLeft(line, "·▁▂▃▄▅▆▇█ ") }
+
 // tone is the colour of a node's, a disk's, a stage's or a job's state.
 func tone(state string) string {
 	switch state {

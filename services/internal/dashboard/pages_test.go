@@ -156,7 +156,7 @@ func TestEmptyPagesSayWhatToDo(t *testing.T) {
 
 func TestWithoutACatalogOrAStore(t *testing.T) {
 	s := serve(t, operate.Backends{Store: storetest.New(t)})
-	assert.Contains(t, s.get("/ui/plan").text, "ask one that runs the tagger")
+	assert.Contains(t, s.get("/ui/plan").text, "runs the tagger or the invalidator")
 	assert.Contains(t, s.get("/ui/partition?"+naming(markup).Encode()).source, `<fieldset class="row" disabled>`)
 	require.NoError(t, s.Store.Close())
 	assert.Equal(t, http.StatusServiceUnavailable, s.get("/").StatusCode)

@@ -3,8 +3,10 @@ package dashboard_test
 import (
 	"encoding/json"
 	"fmt"
+	"html"
 	"io"
 	"log/slog"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -16,13 +18,13 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-	"golang.org/x/net/html"
 
 	"github.com/thermocline/thermocline/internal/lake"
 	"github.com/thermocline/thermocline/internal/live"
 	"github.com/thermocline/thermocline/internal/metastore"
 	"github.com/thermocline/thermocline/internal/nodeapi"
 	"github.com/thermocline/thermocline/internal/policy"
+	"github.com/thermocline/thermocline/internal/retry"
 	"github.com/thermocline/thermocline/internal/store"
 	"github.com/thermocline/thermocline/internal/store/storetest"
 	"github.com/thermocline/thermocline/services/internal/admin"
@@ -53,10 +55,22 @@ func serve(t *testing.T, backends operate.Backends) *site {
 	s := &site{T: t, Server: admin.New(), Backends: backends}
 	s.Tokens = new(live.Value[admin.Tokens])
 	dashboard.Mount(s.Mux, backends, s.Server.Metrics)
-	server := httptest.NewServer(s.Server)
+	server := httptest.NewServer(http.HandlerFunc(s.serveComplete))
 	t.Cleanup(server.Close)
 	s.url = server.URL
 	return s
+}
+
+// serveComplete asks again for as long as a page says that it is waiting, so that no page reloads under a test.
+func (s *site) serveComplete(w http.ResponseWriter, r *http.Request) {
+	reply := httptest.NewRecorder()
+	for s.ServeHTTP(reply, r); reply.Header().Get("Refresh") == "2" && retry.Sleep(r.Context(), 20*time.Millisecond); s.ServeHTTP(reply, r) {
+		reply = httptest.NewRecorder()
+	}
+	reply.Header().Del("Refresh")
+	maps.Copy(w.Header(), reply.Header())
+	w.WriteHeader(reply.Code)
+	_, _ = reply.Body.WriteTo(w)
 }
 
 func newSite(t *testing.T, address string) *site {
@@ -142,13 +156,9 @@ func (s *site) show(response *http.Response, err error) shown {
 	return shown{response, string(source), strings.Join(strings.Fields(text), " ")}
 }
 
-// get loads a page again for as long as it says that it is waiting.
-func (s *site) get(path string) (page shown) {
+func (s *site) get(path string) shown {
 	s.Helper()
-	for page = s.show(http.Get(s.url + path)); page.Header.Get("Refresh") == "2"; { //nolint:bodyclose // show does
-		page = s.show(http.Get(s.url + path)) //nolint:bodyclose // show does
-	}
-	return page
+	return s.show(http.Get(s.url + path)) //nolint:bodyclose // show does
 }
 
 func (s *site) post(path string, form url.Values) shown {

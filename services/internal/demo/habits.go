@@ -65,7 +65,8 @@ type query struct {
 }
 
 // nextQuery returns the one after a time. The afternoon is the busiest, and weekends are quieter.
-func nextQuery(random *rand.Rand, after time.Time) query {
+// From turn on, those who read clicks look into a past campaign.
+func nextQuery(random *rand.Rand, after, turn time.Time) query {
 	hour := after.Sub(after.Truncate(day)).Hours()
 	rate := queriesPerMinute * (1 + 0.45*math.Cos((hour-14)/24*2*math.Pi))
 	if weekday := after.UTC().Weekday(); weekday == time.Saturday || weekday == time.Sunday {
@@ -78,6 +79,9 @@ func nextQuery(random *rand.Rand, after time.Time) query {
 		}
 	}
 	q.newest = min(1+int(random.ExpFloat64()*q.reach), lakeDays-historyDays-q.span)
+	if q.table == clicks && q.at.After(turn) {
+		q.span, q.newest = 3, 12
+	}
 	return q
 }
 

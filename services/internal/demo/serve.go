@@ -75,7 +75,7 @@ func (l *live) start(ctx context.Context, admin net.Listener, history time.Durat
 	if err := cmp.Or(l.grow(began), l.open(admin)); err != nil {
 		return err
 	}
-	for q := nextQuery(l.warehouse.random, began.Add(-history)); q.at.Before(began); q = nextQuery(l.warehouse.random, q.at) {
+	for q := l.nextQuery(began.Add(-history)); q.at.Before(began); q = l.nextQuery(q.at) {
 		l.past = append(l.past, q)
 	}
 	recent := slices.IndexFunc(l.past, func(q query) bool { return began.Sub(q.at) < unplanned })
@@ -101,6 +101,10 @@ func (l *live) start(ctx context.Context, admin net.Listener, history time.Durat
 		return err
 	}
 	return errors.Join(l.record(ctx, l.past[recent:]), l.modelTraffic(ctx))
+}
+
+func (l *live) nextQuery(after time.Time) query {
+	return nextQuery(l.warehouse.random, after, l.warehouse.now.Add(-unplanned))
 }
 
 // grow writes the partitions that are due by a time.
@@ -200,7 +204,7 @@ func (l *live) modelTraffic(ctx context.Context) error {
 
 func (l *live) keepQuerying(ctx context.Context) error {
 	for done := 1; ; done++ {
-		q := nextQuery(l.warehouse.random, l.now())
+		q := l.nextQuery(l.now())
 		if !retry.Sleep(ctx, q.at.Sub(l.now())) {
 			return nil
 		}
