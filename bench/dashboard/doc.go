@@ -1,0 +1,2 @@
+// Package dashboard measures each page of the built program, on a synthetic store at the size that it is designed for.
+package dashboard
