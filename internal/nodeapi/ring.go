@@ -2,13 +2,9 @@ package nodeapi
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
 	"net/http"
 	"strconv"
-	"sync"
 
 	"github.com/thermocline/thermocline/internal/lake"
 )
@@ -98,8 +94,8 @@ func HandleRing(mux *http.ServeMux, ring Ring) {
 		chunks, err := findOwners(r, ring)
 		answer(w, chunks, err)
 	})
-	handleProgress(mux, ringLoadPath, ring.LoadAll)
-	handleProgress(mux, ringEvictPath, ring.EvictAll)
+	handleProgress(mux, ringLoadPath, lake.ParseLocation, ring.LoadAll)
+	handleProgress(mux, ringEvictPath, lake.ParseLocation, ring.EvictAll)
 }
 
 func findOwners(r *http.Request, ring Ring) ([]Chunk, error) {
@@ -118,35 +114,6 @@ func findOwners(r *http.Request, ring Ring) ([]Chunk, error) {
 	return ring.Owners(r.Context(), file, int64(size))
 }
 
-// progressLine is a report, or the mark that tells a finished stream from a broken one.
-type progressLine struct {
-	*Progress
-	End bool `json:"end,omitempty"`
-}
-
-func handleProgress(mux *http.ServeMux, path string, work func(context.Context, lake.Location, func(Progress)) error) {
-	handlePost(mux, path, func(w http.ResponseWriter, r *http.Request, request locationRequest) {
-		location, err := lake.ParseLocation(string(request.Location))
-		if err != nil {
-			answer(w, nil, Invalid(err))
-			return
-		}
-		var mu sync.Mutex
-		write := func(line progressLine) {
-			mu.Lock()
-			defer mu.Unlock()
-			_ = json.NewEncoder(w).Encode(line) // a caller that hangs up ends the work
-			_ = http.NewResponseController(w).Flush()
-		}
-		w.Header().Set("Content-Type", "application/x-ndjson")
-		if err := work(r.Context(), location, func(p Progress) { write(progressLine{Progress: &p}) }); err != nil {
-			answer(w, nil, err)
-			return
-		}
-		write(progressLine{End: true})
-	})
-}
-
 // Status returns the state of every node in the ring.
 func (c Client) Status(ctx context.Context) ([]Status, error) {
 	return decodeReply[[]Status](c.send(ctx, http.MethodGet, statusPath, nil))
@@ -154,30 +121,10 @@ func (c Client) Status(ctx context.Context) ([]Status, error) {
 
 // LoadAll has every node load its share of a location. It calls report in turn.
 func (c Client) LoadAll(ctx context.Context, location lake.Location, report func(Progress)) error {
-	return c.follow(ctx, ringLoadPath, location, report)
+	return follow(ctx, c, ringLoadPath, location, report)
 }
 
 // EvictAll has every node evict a location. It calls report in turn.
 func (c Client) EvictAll(ctx context.Context, location lake.Location, report func(Progress)) error {
-	return c.follow(ctx, ringEvictPath, location, report)
-}
-
-func (c Client) follow(ctx context.Context, path string, location lake.Location, report func(Progress)) error {
-	body, err := c.send(ctx, http.MethodPost, path, locationRequest{location})
-	if err != nil {
-		return err
-	}
-	defer func() { _ = body.Close() }()
-	for lines := json.NewDecoder(body); ; {
-		line := progressLine{Progress: &Progress{}}
-		if err := lines.Decode(&line); errors.Is(err, io.EOF) {
-			return errors.New("the node stopped before the work was done")
-		} else if err != nil {
-			return fmt.Errorf("follow the work: %w", err)
-		}
-		if line.End {
-			return nil
-		}
-		report(*line.Progress)
-	}
+	return follow(ctx, c, ringEvictPath, location, report)
 }

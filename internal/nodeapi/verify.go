@@ -2,12 +2,7 @@ package nodeapi
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
-	"fmt"
-	"io"
 	"net/http"
-	"sync"
 
 	"github.com/thermocline/thermocline/internal/lake"
 )
@@ -48,56 +43,18 @@ type Verifier interface {
 	VerifyAll(ctx context.Context, location lake.Location, report func(Verification)) error
 }
 
-// verificationLine is a report, or the mark that tells a finished stream from a broken one.
-type verificationLine struct {
-	*Verification
-	End bool `json:"end,omitempty"`
-}
-
 // HandleVerifier serves VerifyAll on mux.
 func HandleVerifier(mux *http.ServeMux, verifier Verifier) {
-	handlePost(mux, ringVerifyPath, func(w http.ResponseWriter, r *http.Request, request locationRequest) {
-		var err error
-		if request.Location != "" {
-			if request.Location, err = lake.ParseLocation(string(request.Location)); err != nil {
-				answer(w, nil, Invalid(err))
-				return
-			}
+	handleProgress(mux, ringVerifyPath, func(text string) (lake.Location, error) {
+		if text == "" {
+			return "", nil
 		}
-		var mu sync.Mutex
-		write := func(line verificationLine) {
-			mu.Lock()
-			defer mu.Unlock()
-			_ = json.NewEncoder(w).Encode(line) // a caller that hangs up ends the work
-			_ = http.NewResponseController(w).Flush()
-		}
-		w.Header().Set("Content-Type", "application/x-ndjson")
-		if err := verifier.VerifyAll(r.Context(), request.Location, func(v Verification) { write(verificationLine{Verification: &v}) }); err != nil {
-			answer(w, nil, err)
-			return
-		}
-		write(verificationLine{End: true})
-	})
+		return lake.ParseLocation(text)
+	}, verifier.VerifyAll)
 }
 
 // VerifyAll has every node compare what it holds at or under a location with the origin, or all that
 // it holds if the location is empty. It calls report in turn.
 func (c Client) VerifyAll(ctx context.Context, location lake.Location, report func(Verification)) error {
-	body, err := c.send(ctx, http.MethodPost, ringVerifyPath, locationRequest{location})
-	if err != nil {
-		return err
-	}
-	defer func() { _ = body.Close() }()
-	for lines := json.NewDecoder(body); ; {
-		line := verificationLine{Verification: &Verification{}}
-		if err := lines.Decode(&line); errors.Is(err, io.EOF) {
-			return errors.New("the node stopped before the comparison was done")
-		} else if err != nil {
-			return fmt.Errorf("follow the comparison: %w", err)
-		}
-		if line.End {
-			return nil
-		}
-		report(*line.Verification)
-	}
+	return follow(ctx, c, ringVerifyPath, location, report)
 }
