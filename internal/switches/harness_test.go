@@ -146,7 +146,7 @@ func (w *world) intend(cluster, name string) {
 }
 
 func (w *world) publish() {
-	require.NoError(w.T, (&tags.Publisher{Store: w.Store, Catalog: w.catalog, Now: w.Now, Log: w.Board.Log}).Finish(w.Context()))
+	require.NoError(w.T, (&tags.Publisher{Store: w.Store, Catalog: w.Catalog, Now: w.Now, Log: w.Board.Log}).Finish(w.Context()))
 }
 
 func (w *world) tag(cluster, name string) {

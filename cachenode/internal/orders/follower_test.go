@@ -61,7 +61,9 @@ func TestASwitchArrivesWithinFiveSecondsOfAnyOutage(t *testing.T) {
 				isOn := turn%2 == 0
 				c.with(func() { c.down, c.hangs = true, hangs })
 				time.Sleep(time.Minute + time.Duration(turn)*270*time.Millisecond)
-				c.with(func() { c.down, c.hangs, c.switches = false, false, nodeapi.Switches{Revision: turn + 1, BypassAll: isOn} })
+				c.with(func() {
+					c.down, c.hangs, c.switches = false, false, nodeapi.Switches{Revision: turn + 1, BypassAll: isOn}
+				})
 				time.Sleep(4 * time.Second) // the rest is for the store and the network
 				assert.Equal(t, isOn, f.Bypasses(file))
 				c.with(func() { assert.Equal(t, turn+1, c.receipt) })
