@@ -76,6 +76,10 @@ func parseProxyMount(text string) (lake.Mount, error) {
 	if addressErr != nil || originErr != nil {
 		return lake.Mount{}, errors.New("want ADDRESS=ORIGIN, such as s3://hot=hdfs://nameservice/warehouse")
 	}
+	// An alluxio:// address does not show whether the metastore says s3, s3a or s3n.
+	if scheme, _, _ := strings.Cut(text[split+1:], ":"); strings.HasPrefix(string(address), "alluxio:") && (scheme == "s3a" || scheme == "s3n") {
+		origin = lake.Location(scheme) + origin[len("s3"):]
+	}
 	return lake.Mount{Address: address, Origin: origin}, nil
 }
 
