@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -59,11 +60,13 @@ func start(t testing.TB, release string, javaOptions []string) *Server {
 	_, port, _ := net.SplitHostPort(address)
 	source := filepath.Join(folder, "Server.java")
 	require.NoError(t, os.WriteFile(source, serverSource, 0o600))
-	command := lab.Java(t, "jdk", append(javaOptions, "--add-opens=java.base/java.net=ALL-UNNAMED", "-cp", strings.Join(jars, ":"),
+	command := lab.Java(t, "jdk", slices.Concat([]string{
+		"--add-opens=java.base/java.net=ALL-UNNAMED", "-cp", strings.Join(jars, ":"),
 		"-Djavax.jdo.option.ConnectionURL=jdbc:derby:"+folder+"/derby;create=true", "-Dderby.system.durability=test", "-Dderby.locks.deadlockTimeout=1",
 		"-Ddatanucleus.schema.autoCreateAll=true", "-Dhive.metastore.schema.verification=false", "-Dhive.metastore.server.min.threads=4",
 		"-Dhive.metastore.warehouse.dir=file://"+folder+"/warehouse", "-Dhive.hmshandler.retry.interval=50ms", "-Dlog4j.configurationFile=none.properties",
-		"-Dhive.metastore.transactional.event.listeners=org.apache.hive.hcatalog.listener.DbNotificationListener", source, port)...)
+		"-Dhive.metastore.transactional.event.listeners=org.apache.hive.hcatalog.listener.DbNotificationListener",
+	}, javaOptions, []string{source, port})...)
 	log, err := os.Create(filepath.Join(folder, "log"))
 	require.NoError(t, err)
 	command.Stderr = log

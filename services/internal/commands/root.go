@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -48,7 +47,7 @@ func Execute(ctx context.Context, args []string) int {
 
 func (a *app) root() *cobra.Command {
 	root := group("thermocline", "Keep a data lake's hot partitions cached",
-		a.demo(), a.serve(), a.status(), a.cacheGroup(), a.ingest(), a.rejected(), a.heat(), a.why(), a.simulate(),
+		a.demo(), a.serve(), a.status(), a.doctor(), a.cacheGroup(), a.ingest(), a.rejected(), a.heat(), a.why(), a.simulate(),
 		a.bypassGroup(), a.pause(), a.resume(), a.leave(), a.rejoin(),
 		group("jobs", "List and retry the loads and evictions that caches are owed", a.jobsList(), a.jobsRetry()),
 		group("tag", "Plan, apply, list and override the tags that mark hot partitions", a.tagPlan(), a.tagApply(), a.tagList(), a.tagPin(), a.tagBan(), a.tagClear(),
@@ -61,9 +60,7 @@ then the file given by --config. With --server URL, an operator's command works 
 admin address, and needs no store or catalog.`
 	root.Example = "  thermocline demo"
 	root.SilenceErrors, root.SilenceUsage = true, true
-	if build, ok := debug.ReadBuildInfo(); ok {
-		root.Version = build.Main.Version
-	}
+	root.Version = buildVersion()
 	a.Flags(root.PersistentFlags())
 	known := settingNames(root)
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {

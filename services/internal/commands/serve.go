@@ -128,6 +128,11 @@ func (s *server) run(ctx context.Context) error {
 	if err := s.configure(ctx, &process); err != nil {
 		return err
 	}
+	checks, err := s.doctorOf(process)
+	if err != nil {
+		return err
+	}
+	process.Doctor = checks.Run
 	return process.Run(ctx)
 }
 
