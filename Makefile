@@ -4,7 +4,7 @@ GOLANGCI_LINT ?= golangci-lint
 # Only the race detector needs cgo. One setting for the rest lets them share what is compiled.
 export CGO_ENABLED = $(if $(findstring -race,$(TESTFLAGS)),1,0)
 
-.PHONY: build demo test lint lab lab-down e2e bench soak package
+.PHONY: build demo test lint lab lab-down e2e bench soak package reference
 
 build:
 	CGO_ENABLED=0 go build -o bin/thermocline ./cmd/thermocline
@@ -19,6 +19,9 @@ lint:
 	@command -v $(GOLANGCI_LINT) >/dev/null || { echo "golangci-lint 2 is missing: install it from conda-forge, or see its own instructions" >&2; exit 1; }
 	go vet -tags e2e ./...
 	$(GOLANGCI_LINT) run ./...
+
+reference:
+	go test ./services/internal/commands -run TestTheReferenceIsCurrent -args -rewrite-reference
 
 lab:
 	e2e/lab/lab.sh up

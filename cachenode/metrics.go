@@ -29,7 +29,7 @@ func newMetrics(pages *localcache.Cache) *metrics {
 			prometheus.Labels{"result": string(result)})
 	}
 	m.loads = m.counter("loads_total", "Load calls that succeeded.", nil)
-	m.evictCalls = m.counter("evict_calls_total", "Evict calls that succeeded.", nil)
+	m.evictCalls = m.counter("evict_calls_total", "Evict and refresh calls that succeeded.", nil)
 	m.served = m.counter("served_bytes_total", "Bytes of files sent to clients.", nil)
 	m.fetched = m.counter("fetched_bytes_total", "Bytes of files read from origins, for misses, bypasses and loads.", nil)
 	m.faults = m.counter("origin_faults_total", "Requests that ended in 503 or a broken connection.", nil)
@@ -45,6 +45,12 @@ func newMetrics(pages *localcache.Cache) *metrics {
 	m.gauge("capacity_bytes", "Bytes that the disks may hold.", func() float64 { return float64(pages.Stats().CapacityBytes) })
 	m.total("page_evictions_total", "Pages dropped to make room.", func() float64 { return float64(pages.Stats().Evictions) })
 	m.total("page_corruptions_total", "Pages that failed their checksum.", func() float64 { return float64(pages.Stats().Corruptions) })
+	for _, state := range []localcache.DiskState{localcache.DiskHealthy, localcache.DiskFull, localcache.DiskFailed} {
+		options := prometheus.GaugeOpts{Name: metricPrefix + "disks", Help: "Disks, by state.", ConstLabels: prometheus.Labels{"state": string(state)}}
+		m.collectors = append(m.collectors, prometheus.NewGaugeFunc(options, func() float64 {
+			return float64(len(slices.DeleteFunc(pages.Disks(), func(disk localcache.DiskStatus) bool { return disk.State != state })))
+		}))
+	}
 	return m
 }
 

@@ -253,6 +253,21 @@ tests:
 
   - interval: 1m
     input_series:
+      - {series: 'thermocline_cache_disks{instance="a:9200", job="thermocline", state="failed"}', values: 1x20}
+    alert_rule_test:
+      - alertname: ThermoclineDiskUnhealthy
+        eval_time: 18m
+        exp_alerts:
+          - exp_labels: {instance: "a:9200", job: "thermocline", severity: "warning", state: "failed"}
+            exp_annotations: {summary: "a:9200 has a failed disk.", runbook: "docs/runbook.md#thermoclinediskunhealthy"}
+  - interval: 1m
+    input_series:
+      - {series: 'thermocline_cache_disks{instance="a:9200", job="thermocline", state="healthy"}', values: 2x20}
+      - {series: 'thermocline_cache_disks{instance="a:9200", job="thermocline", state="full"}', values: 1x5 0x15}
+    alert_rule_test: [{alertname: ThermoclineDiskUnhealthy, eval_time: 18m, exp_alerts: []}]
+
+  - interval: 1m
+    input_series:
       - {series: 'thermocline_cache_ring_peers_down{instance="a:9200", job="thermocline"}', values: 1x20}
     alert_rule_test:
       - alertname: ThermoclinePeersDown

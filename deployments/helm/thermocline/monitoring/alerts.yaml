@@ -149,6 +149,13 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} fails over 1% of its requests."
           runbook: docs/runbook.md#thermoclineoriginfailing
+      - alert: ThermoclineDiskUnhealthy
+        expr: thermocline_cache_disks{state!="healthy"} > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has a {{ $labels.state }} disk."
+          runbook: docs/runbook.md#thermoclinediskunhealthy
       - alert: ThermoclinePagesCorrupt
         expr: increase(thermocline_cache_page_corruptions_total[15m]) > 0
         for: 1h
