@@ -19,6 +19,7 @@ lint:
 	@command -v $(GOLANGCI_LINT) >/dev/null || { echo "golangci-lint 2 is missing: install it from conda-forge, or see its own instructions" >&2; exit 1; }
 	go vet -tags e2e ./...
 	$(GOLANGCI_LINT) run ./...
+	cd deployments/tools && go vet ./... && $(GOLANGCI_LINT) run ./...
 
 reference:
 	go test ./services/internal/commands -run TestTheReferenceIsCurrent -args -rewrite-reference
@@ -31,10 +32,12 @@ lab-down:
 
 # The tests that need a real server are those in files with the build tag e2e.
 E2E_FILES = $(shell grep -rlx --include='*_test.go' --exclude-dir=.lab '//go:build e2e' .)
+E2E_TEST = go test -tags e2e -v -count=1 -timeout 20m $(TESTFLAGS) \
+	-run "^($$(sed -n 's/^func \(Test[A-Za-z0-9_]*\)(t .*/\1/p' $(E2E_FILES) | paste -sd'|' -))$$"
+# The lab's own tests go apart, since they and ./e2e both take CACHE_LISTEN and read Trino's topic.
 e2e: lab
-	go test -tags e2e -v -count=1 -p 1 -timeout 15m $(TESTFLAGS) \
-		-run "^($$(sed -n 's/^func \(Test[A-Za-z0-9_]*\)(t .*/\1/p' $(E2E_FILES) | paste -sd'|' -))$$" \
-		$(sort $(dir $(E2E_FILES)))
+	$(E2E_TEST) ./e2e/lab
+	$(E2E_TEST) -p 2 $(filter-out ./e2e/lab/,$(sort $(dir $(E2E_FILES))))
 
 # Run it on a quiet machine. A benchmark that lacks its peer or the lab says so, and is skipped.
 bench:
