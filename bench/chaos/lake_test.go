@@ -10,6 +10,7 @@ import (
 	"math/rand/v2"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/credentials"
@@ -40,6 +41,8 @@ const (
 type partition struct {
 	lake.Partition
 	number int
+	// drops rises before the partition is dropped and after it is back, so it is odd in between.
+	drops atomic.Int64
 
 	sync.RWMutex
 	// generation is in every row, and rises with every write.

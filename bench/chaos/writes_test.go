@@ -8,6 +8,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -75,6 +76,8 @@ func (r *run) recreate(p *partition) {
 	if was, is := withoutTags(p.entry), withoutTags(r.hive.Read(p.Partition)); was != is {
 		r.violate("%s changed in the metastore, from %s to %s", p, was, is)
 	}
+	p.drops.Add(1)
+	defer p.drops.Add(1)
 	_, err := r.trino.execute(fmt.Sprintf("DELETE FROM %s WHERE p = %d", p.Table, p.number))
 	r.settle("drop and add", began, errors.Join(err, r.overwrite(p, uncached)))
 	p.entry = r.hive.Read(p.Partition)
@@ -84,7 +87,12 @@ func (r *run) recreate(p *partition) {
 // override pins, bans or clears a partition, as an operator would, so that tags come and go all along.
 func (r *run) override(random *rand.Rand) {
 	p, began := r.allPartitions()[random.IntN(2*partitionsPerTable)], time.Now()
-	r.settle(overrides, began, r.operate(nil, "tag", []string{"pin", "ban", "clear", "clear", "clear"}[random.IntN(5)], p.Partition.String()))
+	drops := p.drops.Load()
+	err := r.operate(nil, "tag", []string{"pin", "ban", "clear", "clear", "clear"}[random.IntN(5)], p.Partition.String())
+	if wasDropped := drops%2 == 1 || p.drops.Load() != drops; err != nil && wasDropped && strings.Contains(err.Error(), "is not in the catalog") {
+		return // a right refusal
+	}
+	r.settle(overrides, began, err)
 }
 
 func (r *run) awaitEvents() {
