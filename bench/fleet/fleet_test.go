@@ -4,6 +4,7 @@ package fleet
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"flag"
 	"fmt"
@@ -28,6 +29,7 @@ import (
 	"github.com/thermocline/thermocline/internal/await"
 	"github.com/thermocline/thermocline/internal/lake"
 	"github.com/thermocline/thermocline/internal/metastore/hivetest"
+	"github.com/thermocline/thermocline/internal/nodeapi"
 	"github.com/thermocline/thermocline/internal/retry"
 	"github.com/thermocline/thermocline/internal/store"
 	"github.com/thermocline/thermocline/internal/store/storetest"
@@ -41,6 +43,8 @@ var (
 )
 
 var clusterSizes = []int{400, 100, 100, 100, 100, 100, 100}
+
+var adminToken, daemonToken = rand.Text(), rand.Text()
 
 // drainLimit is how long after a phase its evictions are waited for.
 const drainLimit = 15 * time.Second
@@ -80,7 +84,7 @@ func BenchmarkFleet(b *testing.B) {
 	}
 	f := newFleet(b)
 	rows := [][]string{{
-		"", "invalidator's cores", "its peak MiB", "statements/s", "reports/s", "reports failed", "hot sets, KB/s", "loads/s", "evictions/s",
+		"", "invalidator's cores", "its peak MiB", "statements/s", "reports/s", "nodes' calls failed", "hot sets, KB/s", "loads/s", "evictions/s",
 		"changes", "not evicted everywhere", "to the last eviction, median s", "longest s", "until all have a hot set, s",
 	}}
 	rows = append(rows, f.phase("idle", *phaseLength/3, 0, false), f.phase("changes", *phaseLength, *changeRate, false), f.phase("all start", *phaseLength, *changeRate, true))
@@ -111,9 +115,15 @@ func newFleet(b *testing.B) *fleet {
 	counted, err := url.Parse(direct)
 	require.NoError(b, err)
 	counted.Host = countStatements(b, counted.Host, &f.statements)
+	inFile := func(token string) string {
+		path := filepath.Join(b.TempDir(), "token")
+		require.NoError(b, os.WriteFile(path, []byte(token), 0o600))
+		return path
+	}
 	// The sweep is off, since no storage lies behind the synthetic tags.
 	f.invalidator = child.Start(b, "invalidator", lab.Command(b, child.Program(b), "serve", "invalidator", "--admin-listen", admin,
-		"--store", counted.String(), "--catalog", lab.Setting(b, "METASTORE"), "--sweep-period", "0"))
+		"--store", counted.String(), "--catalog", lab.Setting(b, "METASTORE"), "--sweep-period", "0",
+		"--admin-token-file", inFile(adminToken), "--daemon-token-file", inFile(daemonToken)))
 	await.That(b, func(c *assert.CollectT) {
 		assert.Equal(c, 2, f.invalidator.Logged("this is the first start"))
 		assert.Positive(c, f.invalidator.Logged("msg=reconciled"))
@@ -186,7 +196,7 @@ func (f *fleet) counts() []float64 {
 	usage, err := f.invalidator.Usage()
 	require.NoError(f.b, err, f.invalidator.Tail())
 	counts := []float64{usage.CPU.Seconds(), usage.PeakResident / (1 << 20)}
-	for _, count := range []*atomic.Int64{&f.statements, &f.reports, &f.failedReports, &f.replyBytes, &f.loads, &f.evictions} {
+	for _, count := range []*atomic.Int64{&f.statements, &f.reports, &f.failedCalls, &f.replyBytes, &f.loads, &f.evictions} {
 		counts = append(counts, float64(count.Load()))
 	}
 	return counts
@@ -232,8 +242,9 @@ func (f *fleet) phase(name string, length time.Duration, rate int, restart bool)
 func (f *fleet) profile(name string, length time.Duration) (wait func()) {
 	var profiling sync.WaitGroup
 	profiling.Go(func() {
-		response, err := http.Get(fmt.Sprintf("http://%s/debug/pprof/profile?seconds=%d", f.admin, int(length.Seconds())))
-		if assert.NoError(f.b, err) {
+		request, _ := http.NewRequest(http.MethodGet, fmt.Sprintf("http://%s/debug/pprof/profile?seconds=%d", f.admin, int(length.Seconds())), nil)
+		if response, err := nodeapi.NewLink(adminToken, nil).Do(request); assert.NoError(f.b, err) {
+			assert.Equal(f.b, http.StatusOK, response.StatusCode)
 			profile, err := io.ReadAll(response.Body)
 			assert.NoError(f.b, errors.Join(err, response.Body.Close(), os.WriteFile(filepath.Join(f.b.ArtifactDir(), name+".pprof"), profile, 0o600)))
 		}

@@ -26,14 +26,15 @@ import (
 
 // These are the real node's.
 const (
-	reportInterval = time.Second
-	reportTimeout  = 5 * time.Second
-	maxBackoff     = 10 * time.Second
+	reportInterval  = time.Second
+	reportTimeout   = 5 * time.Second
+	maxBackoff      = 10 * time.Second
+	switchesTimeout = 2 * time.Second
 )
 
 // tally is what all the nodes have seen.
 type tally struct {
-	reports, failedReports, replyBytes, loads, evictions atomic.Int64
+	reports, failedCalls, replyBytes, loads, evictions atomic.Int64
 	// answered counts the nodes that have had a hot set since they started.
 	answered atomic.Int64
 }
@@ -43,8 +44,7 @@ type tally struct {
 type node struct {
 	*tally
 	invalidator string
-	client      *http.Client
-	loadTime    time.Duration
+	link        *nodeapi.Link
 
 	// turn lets one report out at a time, and guards it.
 	turn   chan struct{}
@@ -56,7 +56,7 @@ type node struct {
 
 func newNode(b *testing.B, t *tally, invalidator, cluster, name string) *node {
 	n := &node{
-		tally: t, invalidator: invalidator, client: &http.Client{Transport: &http.Transport{}}, loadTime: *loadTime,
+		tally: t, invalidator: invalidator, link: nodeapi.NewLink(daemonToken, nil),
 		turn: make(chan struct{}, 1), evicted: map[lake.Location]time.Time{},
 	}
 	mux := http.NewServeMux()
@@ -74,8 +74,11 @@ func newNode(b *testing.B, t *tally, invalidator, cluster, name string) *node {
 func (n *node) run(ctx context.Context) {
 	n.turn <- struct{}{}
 	n.report.Boot, n.report.HotSetVersion = rand.Text(), ""
+	receipt := nodeapi.Receipt{Node: n.report.Node, Cluster: n.report.Cluster}
 	<-n.turn
-	n.client.CloseIdleConnections()
+	var asking sync.WaitGroup
+	defer asking.Wait()
+	asking.Go(func() { n.askForSwitches(ctx, receipt) })
 	retries := backoff.NewExponentialBackOff()
 	retries.MaxInterval = maxBackoff
 	for ctx.Err() == nil {
@@ -85,6 +88,16 @@ func (n *node) run(ctx context.Context) {
 		} else {
 			retry.Sleep(ctx, retries.NextBackOff())
 		}
+	}
+}
+
+func (n *node) askForSwitches(ctx context.Context, receipt nodeapi.Receipt) {
+	for retry.Sleep(ctx, reportInterval) {
+		call, cancel := context.WithTimeout(ctx, switchesTimeout)
+		if _, err := (nodeapi.Client{URL: n.invalidator, Link: n.link}).Switches(call, receipt); err != nil && ctx.Err() == nil {
+			n.failedCalls.Add(1)
+		}
+		cancel()
 	}
 }
 
@@ -101,7 +114,7 @@ func (n *node) refresh(caller context.Context) (err error) {
 	if err == nil {
 		n.reports.Add(1)
 	} else if caller.Err() == nil {
-		n.failedReports.Add(1)
+		n.failedCalls.Add(1)
 	}
 	return err
 }
@@ -115,7 +128,7 @@ func (n *node) send(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	response, err := n.client.Do(request)
+	response, err := n.link.Do(request)
 	if err != nil {
 		return err
 	}
@@ -136,7 +149,7 @@ func (n *node) send(ctx context.Context) error {
 
 func (n *node) Load(ctx context.Context, _ lake.Location) (nodeapi.Loaded, error) {
 	_ = n.refresh(ctx) // the last hot set stays in force
-	if retry.Sleep(ctx, n.loadTime); ctx.Err() == nil {
+	if retry.Sleep(ctx, *loadTime); ctx.Err() == nil {
 		n.loads.Add(1)
 	}
 	return nodeapi.Loaded{}, ctx.Err()
