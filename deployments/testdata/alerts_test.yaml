@@ -145,6 +145,7 @@ tests:
   - interval: 1m
     input_series:
       - {series: 'thermocline_tagger_runs_total{instance="a:9200", job="thermocline", result="failed"}', values: _x4 1 2x40}
+      - {series: 'thermocline_tagger_runs_total{instance="a:9200", job="thermocline", result="paused"}', values: _x4 1+6x40}
     alert_rule_test: [{alertname: ThermoclinePlanFailing, eval_time: 40m, exp_alerts: []}]
 
   - interval: 1m

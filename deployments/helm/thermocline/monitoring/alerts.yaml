@@ -90,7 +90,7 @@ groups:
           summary: "No tagger of {{ $labels.job }} holds the lease."
           runbook: docs/runbook.md#thermoclinenotagger
       - alert: ThermoclinePlanFailing
-        expr: increase(thermocline_tagger_runs_total{result!="done"}[15m]) > 0
+        expr: increase(thermocline_tagger_runs_total{result!~"done|paused"}[15m]) > 0
         for: 30m
         labels: {severity: warning}
         annotations:
