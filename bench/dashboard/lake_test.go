@@ -148,3 +148,14 @@ func makeJobs(b *testing.B, db *store.Store) {
 		return nil
 	})
 }
+
+// makeTags gives each cluster the eight newest partitions of every table.
+func makeTags(b *testing.B, db *store.Store) {
+	var tags []store.Tag
+	for i := range tables * clusters * 8 {
+		tags = append(tags, store.Tag{
+			Partition: table(i % tables).Partition(partition(i / tables / clusters)), Cluster: cluster(i / tables % clusters), Expires: now.Add(day), Local: true,
+		})
+	}
+	storetest.Update(b, db, func(tx *store.Tx) error { return tx.PutTags(b.Context(), tags...) })
+}

@@ -69,19 +69,9 @@ func BenchmarkPages(b *testing.B) {
 		once(b, folder, fmt.Sprint("day", daysAgo), func() { repeatDay(b, filepath.Join(folder, "store.db"), daysAgo) })
 	}
 	once(b, folder, "traffic", func() { makeTraffic(b, db) })
-	once(b, folder, "tags", func() {
-		apply := exec.Command(path, append([]string{"tag", "apply", "--mode", "local"}, settings...)...)
-		apply.Stderr = os.Stderr
-		require.NoError(b, apply.Run())
-	})
+	once(b, folder, "tags", func() { makeTags(b, db) })
 	startRings(b, db)
 	once(b, folder, "jobs", func() { makeJobs(b, db) })
-	counts, err := db.TagCounts(b.Context())
-	require.NoError(b, err)
-	tags := 0
-	for _, count := range counts {
-		tags += count.Tags
-	}
 
 	running := sync.OnceValues(func() (string, procfs.Proc) { return serve(b, path, settings) })
 	for _, page := range pages {
@@ -112,7 +102,6 @@ func BenchmarkPages(b *testing.B) {
 			b.ReportMetric(0, "ns/op")
 		})
 	}
-	b.Logf("%d tags", tags)
 }
 
 // serve returns once the tagger has made its first plan. It only observes, so the store stays as it is.
