@@ -92,7 +92,7 @@ func (n *node) front(config Config) *s3front.Front {
 	metrics := n.metrics
 	front := s3front.Options{
 		Buckets: n.buckets, Forwarders: config.Forwarders, Keys: config.Keys, ReloadedKeys: config.ReloadedKeys, Log: config.Log,
-		Gets: metrics.gets, Served: metrics.served, Faults: metrics.faults, Forwarded: metrics.forwarded, Denied: metrics.denied,
+		Gets: metrics.gets, Served: metrics.served, Fetched: metrics.fetched, Faults: metrics.faults, Forwarded: metrics.forwarded, Denied: metrics.denied,
 		Traffic: n.traffic,
 	}
 	if config.AccessLog != nil {

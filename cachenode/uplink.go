@@ -64,7 +64,7 @@ func (n *node) follow(config Config) {
 	n.traffic, n.hot = counter, &uplink{
 		Follower: hotset.NewFollower(hotset.Options{Controller: config.Controller, Describe: describe, Drop: n.cool, Limit: n.limit, Dirs: dirs, Log: config.Log}),
 		sender: &traffic.Sender{
-			Counter: counter, Count: config.Controller.Count, Boot: boot, Cluster: config.Cluster,
+			Counter: counter, Totals: n.metrics.totals, Count: config.Controller.Count, Boot: boot, Cluster: config.Cluster,
 			Interval: cmp.Or(config.TrafficInterval, defaultTrafficInterval), Log: config.Log,
 		},
 	}

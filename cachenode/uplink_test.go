@@ -163,6 +163,10 @@ func TestTrafficAloneGetsAPartitionLoaded(t *testing.T) {
 			require.NoError(c, err)
 			assert.Equal(c, []policy.Usage{{Key: policy.Key{Cluster: lake.DefaultCluster, Partition: orders.Partition("dt=1")}, Accesses: queries}}, history.Hottest(now))
 			assert.Equal(c, map[string]int{"mapped": served, "unmapped": len(content)}, l.reportedBytes())
+			totals, err := db.TotalsOverTime(t.Context(), "", now.Truncate(time.Hour).Add(-24*time.Hour), 48*time.Hour, 1)
+			require.NoError(c, err)
+			bytes := int64(served + len(content))
+			assert.Equal(c, sqlstore.Totals{Bypasses: int64(queries*size + 1), ServedBytes: bytes, FetchedBytes: bytes}, totals[0])
 		})
 
 		step, _ := l.apply(nodes)

@@ -30,7 +30,7 @@ func (s *Store) Prune(ctx context.Context, before time.Time) error {
 		return err
 	}
 	limits := map[string]int64{"queries": mark, "scans": mark}
-	for _, table := range []string{"decisions", "changes", "vanished_tags", "finished_jobs", "rejected", "traffic", "traffic_senders"} {
+	for _, table := range []string{"decisions", "changes", "vanished_tags", "finished_jobs", "rejected", "traffic", "traffic_senders", "traffic_totals"} {
 		limits[table] = before.UnixMilli()
 	}
 	for table, limit := range limits {

@@ -90,4 +90,5 @@ func checkTraffic(t *testing.T, address string) {
 	require.NoError(t, db.Prune(ctx, noon.Add(time.Hour)))
 	all, _ = read("")
 	assert.Equal(t, want[1:], all)
+	assert.Equal(t, []store.Totals{{}, times(1)}, history("", time.Hour, 2))
 }

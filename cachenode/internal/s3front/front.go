@@ -37,8 +37,8 @@ type Options struct {
 	ReloadedKeys *live.Value[access.Keys]
 	// Gets counts the GETs that were answered with a file, by where it came from.
 	Gets map[bucket.Result]prometheus.Counter
-	// Served counts the bytes of files that went to clients.
-	Served prometheus.Counter
+	// Served counts the bytes of files that went to clients, and Fetched those that were relayed too.
+	Served, Fetched prometheus.Counter
 	// Faults counts the requests that the origin failed.
 	Faults prometheus.Counter
 	// Forwarded counts the requests that were passed on, and Denied those answered with 403.

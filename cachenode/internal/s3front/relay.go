@@ -78,6 +78,7 @@ func (f *Front) relayFile(w http.ResponseWriter, r *request, response *http.Resp
 	w.WriteHeader(response.StatusCode)
 	sent, err := io.Copy(w, response.Body)
 	f.options.Served.Add(float64(sent))
+	f.options.Fetched.Add(float64(sent))
 	if err != nil {
 		f.breakOff(r, err)
 	}
