@@ -152,10 +152,16 @@ const (
 	Failed  = "failed"
 )
 
-// Doctor tries the process's dependencies.
+// Doctor tries the process's dependencies. It reads all tags and calls every node, so callers who wait share a run.
 func (l *Local) Doctor(ctx context.Context, _ struct{}) (Page[Finding], error) {
 	if l.backends.Doctor == nil {
 		return Page[Finding]{}, Errorf(NotServed, "this process has no checks")
 	}
-	return whole(l.backends.Doctor(ctx)), nil
+	return serve(ctx, &l.snapshots, query[Page[Finding], Finding]{
+		Paging: Paging{Limit: All}, same: struct{}{}, gate: examining,
+		make: func() (Page[Finding], error) {
+			found := l.backends.Doctor(ctx)
+			return whole(found), ctx.Err() // a run that was cut short blames the dependencies
+		},
+	})
 }

@@ -74,7 +74,7 @@ type Freshness struct {
 type gate chan struct{}
 
 // The gates are the whole process's, since it is its memory that they guard.
-var planning, listing = make(gate, 1), make(gate, 1)
+var planning, listing, examining = make(gate, 1), make(gate, 1), make(gate, 1)
 
 func (g gate) enter(ctx context.Context) (leave func(), err error) {
 	select {
