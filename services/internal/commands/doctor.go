@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/thermocline/thermocline/cachenode"
 	"github.com/thermocline/thermocline/internal/nodeapi"
@@ -18,6 +19,7 @@ import (
 
 func (a *app) doctor() *cobra.Command {
 	s, remote := &server{app: a}, &session{app: a}
+	var setAside string
 	command := &cobra.Command{
 		Use:   "doctor",
 		Short: "Try each configured dependency, and name the remedy for each fault",
@@ -25,12 +27,19 @@ func (a *app) doctor() *cobra.Command {
 
 It takes the settings of serve, so give it the daemon's file and run it as the daemon's user. With
 --server, that process tries its own. The exit status is 1 if a check has failed, and 0 for warnings.`,
-		Example: `  thermocline doctor --config /etc/thermocline/thermocline.yaml
+		Example: `  thermocline doctor --config /etc/thermocline/control.yaml
   thermocline doctor --server http://127.0.0.1:9200`,
-		Args: cobra.NoArgs,
+		// This runs before the environment and the file are read, where a server may stand beside a daemon's settings.
+		Args: func(command *cobra.Command, args []string) error {
+			setAside = typedForDaemon(command.Flags())
+			return cobra.NoArgs(command, args)
+		},
 		RunE: func(command *cobra.Command, _ []string) error {
 			examine := s.examine
 			if remote.remote.Server != "" {
+				if setAside != "" {
+					return usagef(`%s would try its own settings, and not --%s; add --server "" to set that server aside`, remote.remote.Server, setAside)
+				}
 				client, err := remote.client()
 				if err != nil {
 					return err
@@ -47,6 +56,21 @@ It takes the settings of serve, so give it the daemon's file and run it as the d
 	s.define(command.Flags())
 	remote.remote.Flags(command.Flags())
 	return command
+}
+
+// typedForDaemon names a typed flag that a server's doctor would pass over. Beside a typed --server, a
+// file is taken to hold the way to that server.
+func typedForDaemon(flags *pflag.FlagSet) (name string) {
+	forClient := []string{"server", "server-ca", "token-file", "output", "log-level", "log-format"}
+	if flags.Changed("server") {
+		forClient = append(forClient, "config")
+	}
+	flags.Visit(func(flag *pflag.Flag) {
+		if !slices.Contains(forClient, flag.Name) {
+			name = flag.Name
+		}
+	})
+	return name
 }
 
 // examine opens what the settings name, and listens nowhere.
@@ -72,6 +96,13 @@ func (s *server) examine(ctx context.Context) (_ []operate.Finding, err error) {
 			return nil, err
 		}
 	}
+	if s.cache.Invalidator != "" {
+		read, err := readCredentials(s.process, nil)
+		if err != nil {
+			return nil, err
+		}
+		process.Link = nodeapi.NewLink(read.sent, read.authorities)
+	}
 	checks, err := s.doctorOf(process)
 	if err != nil {
 		return nil, err
@@ -91,7 +122,8 @@ func (s *server) doctorOf(process daemons.Process) (doctor.Doctor, error) {
 		checks.Alluxio = process.Invalidator.Alluxio
 	}
 	if process.Cache != nil {
-		checks.Origins, checks.Disks, checks.Invalidator = process.Cache.Origins, process.Cache.Disks, s.cache.Invalidator
+		checks.Origins, checks.Disks = process.Cache.Origins, process.Cache.Disks
+		checks.Invalidator = nodeapi.Client{URL: s.cache.Invalidator, Link: process.Link}
 	}
 	return checks, err
 }

@@ -1,7 +1,6 @@
 package commands
 
 import (
-	"bytes"
 	"errors"
 	"testing"
 	"time"
@@ -26,15 +25,7 @@ func TestJobsAreListedAndRetried(t *testing.T) {
 		return tx.RescheduleJob(ctx, job)
 	})
 	run := func(args ...string) (string, error) {
-		var output bytes.Buffer
-		a := &app{}
-		defer a.close()
-		root := a.root()
-		root.SetOut(&output)
-		root.SetErr(&output)
-		root.SetArgs(append([]string{"jobs", "--store", address}, args...))
-		err := root.ExecuteContext(ctx)
-		return output.String(), err
+		return execute(t, append([]string{"jobs", "--store", address}, args...)...)
 	}
 	const parked = "cluster,cache,location,action,state,attempts,due,error\nbi,b,s3://lake/2,refresh\\+load,parked,8,2030-01-02T03:04:05Z,disk full\n"
 	for _, step := range []struct {

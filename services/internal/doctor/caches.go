@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/thermocline/thermocline/internal/alluxio"
+	"github.com/thermocline/thermocline/internal/nodeapi"
 	"github.com/thermocline/thermocline/internal/policy"
 	"github.com/thermocline/thermocline/internal/store"
 	"github.com/thermocline/thermocline/internal/tags"
@@ -25,13 +26,18 @@ const (
 )
 
 func (d Doctor) checkInvalidator(ctx context.Context) findings {
-	if d.Invalidator == "" {
+	const name = "invalidator"
+	if d.Invalidator.URL == "" {
 		return nil
 	}
-	if found := d.tryDaemon(ctx, "invalidator", d.Invalidator, "Check --invalidator and --admin-tls-ca, and that it runs."); found != nil {
+	if found := d.tryDaemon(ctx, name, d.Invalidator.URL, "Check --invalidator and --admin-tls-ca, and that it runs."); found != nil {
 		return found
 	}
-	return ok("invalidator", "%s answers", d.Invalidator)
+	// With a negative revision this call is no receipt, and stores nothing.
+	if _, err := d.Invalidator.Switches(ctx, nodeapi.Receipt{Node: "doctor", Revision: -1}); err != nil {
+		return failed(name, "See that an invalidator runs there, and accepts the first token of the node's --daemon-token-file. Until then no tag or switch reaches the node.", "%v", err)
+	}
+	return ok(name, "%s takes the node's calls", d.Invalidator.URL)
 }
 
 // tryDaemon returns nothing if all is well.

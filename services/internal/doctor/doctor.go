@@ -11,10 +11,12 @@ import (
 
 	"github.com/thermocline/thermocline/internal/alluxio"
 	"github.com/thermocline/thermocline/internal/metastore"
+	"github.com/thermocline/thermocline/internal/nodeapi"
 	"github.com/thermocline/thermocline/internal/origin"
 	"github.com/thermocline/thermocline/internal/store"
 	"github.com/thermocline/thermocline/lineage"
 	"github.com/thermocline/thermocline/localcache"
+	"github.com/thermocline/thermocline/services/internal/config"
 	"github.com/thermocline/thermocline/services/internal/operate"
 )
 
@@ -33,8 +35,8 @@ type Doctor struct {
 
 	Origins map[string]origin.Origin
 	Disks   []localcache.Disk
-	// Invalidator is the URL that a node reports to.
-	Invalidator string
+	// Invalidator is where a node reports, with the token that it sends there.
+	Invalidator nodeapi.Client
 
 	// Do calls other daemons. It must send no token, since any node may have named its own URL.
 	Do  func(*http.Request) (*http.Response, error)
@@ -76,13 +78,18 @@ func hasFailed(found findings, name string) bool {
 }
 
 func ok(name, format string, args ...any) findings {
-	return findings{{Check: name, State: operate.OK, Detail: fmt.Sprintf(format, args...)}}
+	return finding(name, operate.OK, "", fmt.Sprintf(format, args...))
 }
 
 func warning(name, remedy, format string, args ...any) findings {
-	return findings{{Check: name, State: operate.Warning, Detail: fmt.Sprintf(format, args...), Remedy: remedy}}
+	return finding(name, operate.Warning, remedy, fmt.Sprintf(format, args...))
 }
 
 func failed(name, remedy, format string, args ...any) findings {
-	return findings{{Check: name, State: operate.Failed, Detail: fmt.Sprintf(format, args...), Remedy: remedy}}
+	return finding(name, operate.Failed, remedy, fmt.Sprintf(format, args...))
+}
+
+// finding hides the password that a tagged location may have, since a read token can ask.
+func finding(name, state, remedy, detail string) findings {
+	return findings{{Check: config.Redact(name), State: state, Detail: config.Redact(detail), Remedy: remedy}}
 }

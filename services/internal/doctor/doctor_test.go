@@ -19,6 +19,7 @@ import (
 	"github.com/thermocline/thermocline/internal/alluxio/alluxiotest"
 	"github.com/thermocline/thermocline/internal/lake"
 	"github.com/thermocline/thermocline/internal/metastore"
+	"github.com/thermocline/thermocline/internal/nodeapi"
 	"github.com/thermocline/thermocline/internal/origin"
 	"github.com/thermocline/thermocline/internal/policy"
 	"github.com/thermocline/thermocline/internal/store"
@@ -172,7 +173,18 @@ func TestCachesAreTried(t *testing.T) {
 	expect(t, d, "cache silent", operate.Warning, "last reported 1h")
 	expect(t, d, "budget of bi", operate.Warning, "hold 4.0 GiB")
 	expect(t, d, "changes", operate.Failed, "1h")
-	expect(t, Doctor{Invalidator: skewed(t, time.Minute, http.StatusOK)}, "clock of invalidator", operate.Failed, "ahead")
+	expect(t, Doctor{Invalidator: nodeapi.Client{URL: skewed(t, time.Minute, http.StatusOK)}}, "clock of invalidator", operate.Failed, "ahead")
+}
+
+func TestAPasswordInALocationIsHidden(t *testing.T) {
+	d, _ := withWarehouse(t)
+	d.Storage, d.Now = &origin.Options{}, time.Now
+	storetest.Update(t, d.Store, func(tx *store.Tx) error {
+		return tx.PutTags(t.Context(), store.Tag{Partition: lake.NewTable("sales", "orders").Partition("dt=1"), Cluster: "bi", Location: "other://key:hunter2@lake/orders"})
+	})
+	found := fmt.Sprint(d.Run(t.Context()))
+	assert.Contains(t, found, "storage other://key:xxxxx@lake")
+	assert.NotContains(t, found, "hunter2")
 }
 
 func TestStorageIsTried(t *testing.T) {
