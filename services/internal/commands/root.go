@@ -88,7 +88,7 @@ func group(name, short string, commands ...*cobra.Command) *cobra.Command {
 		names = append(names, command.Name())
 	}
 	parent := &cobra.Command{
-		Use: name, Short: short, Run: func(*cobra.Command, []string) {},
+		Use: name, Short: short, Example: commands[0].Example, Run: func(*cobra.Command, []string) {},
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) == 0 {
 				return fmt.Errorf("name a command: %s", strings.Join(names, ", "))
