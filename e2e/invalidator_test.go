@@ -38,20 +38,20 @@ func pinAndCache(t *testing.T, catalog string, partition lake.Partition, invalid
 	}
 	p.controller = p.serve(append([]string{"invalidator"}, invalidatorArgs...)...)
 	p.serve(append([]string{"cache", "--listen", listen, "--disk", t.TempDir() + ":64MiB", "--admit", "tagged", "--invalidator", p.controller.admin}, nodeArgs...)...)
-	p.awaitLog("a cache has started", 1)
-	p.awaitLog("msg=reconciled", 1)
+	p.awaitLog("a cache has started")
+	p.awaitLog("msg=reconciled")
 	for _, args := range [][]string{{"tag", "pin", partition.String()}, {"tag", "apply"}} {
 		output, err := p.command(args...).CombinedOutput()
 		require.NoError(t, err, "%s", output)
 	}
-	p.awaitLog("msg=loaded", 1)
+	p.awaitLog("msg=loaded")
 	return p
 }
 
-func (p pinnedCache) awaitLog(words string, times int) {
+func (p pinnedCache) awaitLog(words string) {
 	p.t.Helper()
 	await.That(p.t, func(c *assert.CollectT) {
-		assert.GreaterOrEqual(c, strings.Count(p.controller.logged(c), words), times, words)
+		assert.Contains(c, p.controller.logged(c), words)
 	})
 }
 
@@ -79,7 +79,7 @@ func TestTheSweepFindsChangesThatRaiseNoEvent(t *testing.T) {
 	old := storage.files()
 	require.NotEmpty(t, old)
 	lab.Query(t, fmt.Sprintf("INSERT INTO %s VALUES (2, 1)", table), "hive.insert_existing_partitions_behavior=OVERWRITE")
-	p.awaitLog("the sweep found a change", 1)
+	p.awaitLog("the sweep found a change")
 	await.That(t, func(c *assert.CollectT) {
 		for key := range maps.Keys(old) {
 			status, _ := p.bareGet(c, key)
@@ -93,7 +93,7 @@ func TestTheSweepFindsChangesThatRaiseNoEvent(t *testing.T) {
 		_, err := storage.client.PutObject(t.Context(), &s3.PutObjectInput{Bucket: aws.String("lake"), Key: &key, Body: strings.NewReader(content)})
 		require.NoError(t, err)
 		if i == 0 {
-			p.awaitLog("files=2", 1)
+			p.awaitLog("files=2")
 			_, cache := p.bareGet(t, key)
 			assert.Equal(t, "hit", cache, "it is warm before its first read")
 		}
@@ -121,8 +121,8 @@ func TestAMetastoreThatHangsAndRecovers(t *testing.T) {
 
 	t.Log("It accepts connections and never answers, while the partition changes")
 	link.set(linkStalled)
-	p.awaitLog("cannot follow the catalog", 1)
-	p.awaitLog("cannot reconcile", 1)
+	p.awaitLog("cannot follow the catalog")
+	p.awaitLog("cannot reconcile")
 	write("after")
 	writer.Alter(partition, hivetest.Append(2))
 	await.That(t, func(c *assert.CollectT) {
@@ -135,8 +135,8 @@ func TestAMetastoreThatHangsAndRecovers(t *testing.T) {
 
 	t.Log("It recovers")
 	link.set(linkOpen)
-	p.awaitLog("msg=evicted", 1)
-	p.awaitLog("can reconcile again", 1)
+	p.awaitLog("msg=evicted")
+	p.awaitLog("can reconcile again")
 	await.That(t, func(c *assert.CollectT) {
 		assert.Less(c, p.controller.metric(c, lag), 2.0)
 		assert.Empty(c, p.rows(c, "jobs", "list", "--parked"))

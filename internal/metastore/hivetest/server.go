@@ -62,9 +62,9 @@ func start(t testing.TB, release string, javaOptions []string) *Server {
 	require.NoError(t, os.WriteFile(source, serverSource, 0o600))
 	command := lab.Java(t, "jdk", slices.Concat([]string{
 		"--add-opens=java.base/java.net=ALL-UNNAMED", "-cp", strings.Join(jars, ":"),
-		"-Djavax.jdo.option.ConnectionURL=jdbc:derby:"+folder+"/derby;create=true", "-Dderby.system.durability=test", "-Dderby.locks.deadlockTimeout=1",
+		"-Djavax.jdo.option.ConnectionURL=jdbc:derby:" + folder + "/derby;create=true", "-Dderby.system.durability=test", "-Dderby.locks.deadlockTimeout=1",
 		"-Ddatanucleus.schema.autoCreateAll=true", "-Dhive.metastore.schema.verification=false", "-Dhive.metastore.server.min.threads=4",
-		"-Dhive.metastore.warehouse.dir=file://"+folder+"/warehouse", "-Dhive.hmshandler.retry.interval=50ms", "-Dlog4j.configurationFile=none.properties",
+		"-Dhive.metastore.warehouse.dir=file://" + folder + "/warehouse", "-Dhive.hmshandler.retry.interval=50ms", "-Dlog4j.configurationFile=none.properties",
 		"-Dhive.metastore.transactional.event.listeners=org.apache.hive.hcatalog.listener.DbNotificationListener",
 	}, javaOptions, []string{source, port})...)
 	log, err := os.Create(filepath.Join(folder, "log"))

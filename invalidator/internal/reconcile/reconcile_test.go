@@ -74,10 +74,10 @@ func (w *world) folder(name string) string { return filepath.Join(w.root, "sales
 
 func (w *world) update(change func(*store.Tx) error) { storetest.Update(w.T, w.Store, change) }
 
-func (w *world) intend(state store.TagState, names ...string) {
+func (w *world) intend(names ...string) {
 	for _, name := range names {
 		w.update(func(tx *store.Tx) error {
-			return tx.PutTags(w.Context(), store.Tag{Partition: orders.Partition(name), Cluster: "bi", State: state, Expires: expiry})
+			return tx.PutTags(w.Context(), store.Tag{Partition: orders.Partition(name), Cluster: "bi", State: store.ToLoad, Expires: expiry})
 		})
 	}
 	w.settle()
@@ -119,7 +119,7 @@ func (w *world) reconcile() []string {
 
 func TestEveryDifferenceIsMendedInOneRun(t *testing.T) {
 	w := newWorld(t)
-	w.intend(store.ToLoad, "dt=1", "dt=2", "dt=3", "dt=4", "dt=5")
+	w.intend("dt=1", "dt=2", "dt=3", "dt=4", "dt=5")
 	w.writeInCatalog("dt=2", "bi", today)
 	require.NoError(t, os.Remove(w.folder("dt=3")))
 	w.update(func(tx *store.Tx) error {
@@ -136,7 +136,7 @@ func TestEveryDifferenceIsMendedInOneRun(t *testing.T) {
 
 func TestAFailedCallRemovesNothing(t *testing.T) {
 	w := newWorld(t)
-	w.intend(store.ToLoad, "dt=1")
+	w.intend("dt=1")
 	w.request()
 	w.catalog.err = context.DeadlineExceeded
 	require.ErrorContains(t, w.reconcileIfOwed(t.Context()), "a gap")
@@ -152,7 +152,7 @@ func TestAFailedCallRemovesNothing(t *testing.T) {
 
 func TestItRunsOnRequestAndOnItsSchedule(t *testing.T) {
 	w := newWorld(t)
-	w.intend(store.ToLoad, "dt=1")
+	w.intend("dt=1")
 	assert.Equal(t, []string{"load dt=1"}, w.reconcile())
 	for period, want := range map[time.Duration][]string{0: nil, time.Hour: nil, time.Nanosecond: {"load dt=1"}} {
 		w.Period = period
@@ -163,7 +163,7 @@ func TestItRunsOnRequestAndOnItsSchedule(t *testing.T) {
 
 func TestStrayTags(t *testing.T) {
 	w := newWorld(t)
-	w.intend(store.ToLoad, "dt=1")
+	w.intend("dt=1")
 	w.update(func(tx *store.Tx) error {
 		return tx.Explain(t.Context(), store.Tag{Partition: orders.Partition("dt=2"), Cluster: "bi"}, store.Decision{Time: today, Verb: store.Untagged})
 	})

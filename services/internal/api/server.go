@@ -80,11 +80,12 @@ func fail(w http.ResponseWriter, err error) {
 
 // read fills a request from the query of a GET, or the body of a POST, which may be empty.
 func read[Request any](r *http.Request) (request Request, err error) {
-	if r.Method != post {
+	switch {
+	case r.Method != post:
 		err = decodeQuery(r.URL.RawQuery, &request)
-	} else if r.URL.RawQuery != "" {
+	case r.URL.RawQuery != "":
 		err = operate.Errorf(operate.Invalid, "this route takes a JSON body, and no query")
-	} else if r.ContentLength != 0 {
+	case r.ContentLength != 0:
 		if err = operate.ReadJSON(r.Body, &request); err != nil {
 			err = operate.Errorf(operate.AsError(err).Code, "the body: %v", err)
 		}

@@ -61,7 +61,7 @@ func Serve(parent context.Context, out io.Writer, admin net.Listener, now func()
 		err = l.keepQuerying(ctx)
 	}
 	if parent.Err() != nil {
-		return nil //nolint:nilerr // being stopped is the usual end
+		return nil // being stopped is the usual end
 	}
 	return cmp.Or(context.Cause(ctx), err)
 }
