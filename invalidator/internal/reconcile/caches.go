@@ -1,14 +1,11 @@
 package reconcile
 
 import (
-	"cmp"
 	"context"
 	"slices"
-	"time"
 
 	"github.com/thermocline/thermocline/internal/jobs"
 	"github.com/thermocline/thermocline/internal/lake"
-	"github.com/thermocline/thermocline/internal/retry"
 	"github.com/thermocline/thermocline/internal/store"
 )
 
@@ -25,45 +22,14 @@ func (r *reconciler) checkCaches(ctx context.Context) error {
 	if err := r.evictLeftovers(ctx, caches); err != nil {
 		return err
 	}
-	all, err := r.Store.Tags(ctx, "")
-	if err != nil {
+	if hasTags, err := r.Store.HasTags(ctx); err != nil || !hasTags {
 		return err
 	}
-	slices.SortStableFunc(all, func(a, b store.Tag) int { return cmp.Compare(b.Priority, a.Priority) })
-	var partitions []lake.Partition
-	seen := map[lake.Partition]bool{}
-	for _, tag := range all {
-		if !seen[tag.Partition] {
-			seen[tag.Partition], partitions = true, append(partitions, tag.Partition)
-		}
+	warmUps := make([]store.Job, len(caches))
+	for i, cache := range caches {
+		warmUps[i] = jobs.WarmUp(cache.Name)
 	}
-	for chunk := range slices.Chunk(partitions, max(jobsPerCommit/len(caches), 1)) {
-		start := time.Now()
-		if err := r.Store.Update(ctx, func(tx *store.Tx) error { return reload(ctx, tx, chunk) }); err != nil {
-			return err
-		}
-		retry.Sleep(ctx, time.Since(start)) // leaves the lock to others half of the time
-	}
-	return nil
-}
-
-// reload reads the tags again under the lock, or it could load what has just been untagged.
-func reload(ctx context.Context, tx *store.Tx, partitions []lake.Partition) error {
-	if err := tx.LockJobs(ctx); err != nil {
-		return err
-	}
-	tags, err := tx.PartitionTags(ctx, partitions)
-	if err != nil {
-		return err
-	}
-	var loads []jobs.Request
-	for _, tag := range tags {
-		// The publisher loads one that is ToLoad.
-		if tag.Preload && tag.State < store.ToLoad {
-			loads = append(loads, jobs.Request{Cluster: tag.Cluster, Location: tag.Location, Load: true, Priority: tag.Priority})
-		}
-	}
-	return jobs.Enqueue(ctx, tx, loads)
+	return r.Store.Update(ctx, func(tx *store.Tx) error { return tx.QueueJobs(ctx, warmUps) })
 }
 
 // evictLeftovers covers a cache that was forgotten with evictions owed, and has come back. If a location

@@ -102,7 +102,14 @@ func (w *world) settle() (calls []string) {
 	for _, job := range jobs {
 		calls = append(calls, map[bool]string{true: "evict ", false: "load "}[job.Evict]+filepath.Base(string(job.Location)))
 	}
-	w.update(func(tx *store.Tx) error { return tx.FinishJob(w.Context(), jobs...) })
+	for _, job := range jobs {
+		w.update(func(tx *store.Tx) error {
+			if job.Location == "*" { // a warm-up, which the runner would turn into loads
+				return tx.DeleteJob(w.Context(), job)
+			}
+			return tx.FinishJob(w.Context(), job)
+		})
+	}
 	return calls
 }
 
@@ -126,7 +133,7 @@ func TestEveryDifferenceIsMendedInOneRun(t *testing.T) {
 		moved := store.Tag{Partition: orders.Partition("dt=4"), Cluster: "bi", Expires: expiry, Location: "file:///old", Preload: true}
 		return errors.Join(tx.PutTags(t.Context(), moved), tx.DeleteTag(t.Context(), store.Tag{Partition: orders.Partition("dt=5"), Cluster: "bi"}))
 	})
-	assert.ElementsMatch(t, []string{"load dt=1", "load dt=2", "evict dt=3", "evict old", "evict dt=4", "evict dt=5"}, w.reconcile())
+	assert.ElementsMatch(t, []string{"load *", "evict dt=3", "evict old", "evict dt=4", "evict dt=5"}, w.reconcile())
 	assert.Equal(t, []string{"load dt=4"}, w.settle())
 	assert.Equal(t, lake.Tags{"bi": expiry}, w.inCatalog("dt=2"))
 	for kind, want := range map[string]float64{"lapsed": 1, "gone": 1, "moved": 1, "leftover": 2} {
@@ -147,14 +154,14 @@ func TestAFailedCallRemovesNothing(t *testing.T) {
 	unsettled, err := w.Store.UnsettledTags(t.Context())
 	require.NoError(t, err)
 	assert.Empty(t, unsettled)
-	assert.Equal(t, []string{"load dt=1"}, w.settle())
+	assert.Equal(t, []string{"load *"}, w.settle())
 }
 
 func TestItRunsOnRequestAndOnItsSchedule(t *testing.T) {
 	w := newWorld(t)
 	w.intend("dt=1")
-	assert.Equal(t, []string{"load dt=1"}, w.reconcile())
-	for period, want := range map[time.Duration][]string{0: nil, time.Hour: nil, time.Nanosecond: {"load dt=1"}} {
+	assert.Equal(t, []string{"load *"}, w.reconcile())
+	for period, want := range map[time.Duration][]string{0: nil, time.Hour: nil, time.Nanosecond: {"load *"}} {
 		w.Period = period
 		require.NoError(t, w.reconcileIfOwed(t.Context()))
 		assert.Equal(t, want, w.settle(), period)
@@ -174,12 +181,12 @@ func TestStrayTags(t *testing.T) {
 	w.writeInCatalog("dt=4", "bi", expiry)
 	w.writeInCatalog("dt=5", "bi", lake.Never)
 
-	assert.ElementsMatch(t, []string{"load dt=1", "evict dt=2"}, w.reconcile(), "a new store removes only what it removed before")
+	assert.ElementsMatch(t, []string{"load *", "evict dt=2"}, w.reconcile(), "a new store removes only what it removed before")
 	assert.Empty(t, w.inCatalog("dt=2"))
 	assert.Equal(t, 3.0, testutil.ToFloat64(w.unknown))
 
 	w.now = today.Add(newStoreGrace)
-	assert.ElementsMatch(t, []string{"load dt=1", "evict dt=3"}, w.reconcile())
+	assert.ElementsMatch(t, []string{"load *", "evict dt=3"}, w.reconcile())
 	assert.Equal(t, lake.Tags{"theirs": yesterday}, w.inCatalog("dt=3"))
 	for _, kept := range []string{"dt=1", "dt=4", "dt=5"} {
 		assert.Contains(t, w.inCatalog(kept), "bi", kept)
