@@ -30,7 +30,7 @@ const dashboardFile = "helm/thermocline/monitoring/dashboard.json"
 
 // boundedLabels take their values from the code or from the settings. A new one belongs here only if no
 // table, path, user or client can add to its values.
-var boundedLabels = []string{"action", "cluster", "daemon", "goversion", "kind", "le", "method", "outcome", "partition", "reason", "result", "source", "topic", "version"}
+var boundedLabels = []string{"action", "cluster", "daemon", "goversion", "kind", "le", "method", "outcome", "partition", "reason", "result", "source", "state", "topic", "version"}
 
 func TestAlertRulesPassTheirTests(t *testing.T) {
 	t.Parallel()
