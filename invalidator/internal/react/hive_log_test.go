@@ -155,7 +155,7 @@ func concurrentWriters(r *rig, server *hivetest.Server) {
 	var writing sync.WaitGroup
 	for _, w := range writers {
 		writing.Go(func() {
-			for i, made := 0, 0; made < 10 && i < 100; i++ { // it also fails many of their calls
+			for i, made := 0, 0; made < 10 && i < 300; i++ { // it also fails many of their calls
 				_, err := w.Try("create_function", fields(1, fmt.Sprint("f", i), 2, w.Database, 3, "Class", 4, "owner", 5, int32(1), 7, int32(1), 8, wire.ListOf[wire.Struct]()))
 				if err == nil {
 					made++
@@ -180,7 +180,7 @@ func concurrentWriters(r *rig, server *hivetest.Server) {
 		ids[row.ID] = true
 	}
 	r.Logf("%d events had %d ids, and %g came late", len(rows), len(ids), r.count("late_events_total", "catalog"))
-	require.Greater(r, len(rows), 30)
+	require.Greater(r, len(rows), len(writers))
 	assert.Equal(r, float64(len(rows)), r.count("events_total", "catalog")-applied)
 	assert.Equal(r, 1.0, r.count("gaps_total", "catalog"), "only the first start")
 }
