@@ -44,6 +44,8 @@ type proxied struct {
 	metastore                   metastore.Catalog
 	invalidator, proxy          *process
 	nodes                       []*process
+	// wroteUnplanned is set once a write that was to be refused has rightly reached the origin.
+	wroteUnplanned bool
 }
 
 const overwrite = "proxied.insert_existing_partitions_behavior=OVERWRITE"
@@ -111,6 +113,10 @@ func (p *proxied) pin(name string) {
 func (p *proxied) query(sql string, session ...string) [][]any {
 	p.t.Helper()
 	rows, err := p.try(sql, session...)
+	// The lab's Trino hardly retries, and its pool still holds connections to nodes that were restarted.
+	for tries := 1; tries < 10 && err != nil && strings.HasPrefix(sql, "SELECT") && strings.Contains(err.Error(), "failed to respond"); tries++ {
+		rows, err = p.try(sql, session...)
+	}
 	require.NoError(p.t, err, sql)
 	return rows
 }
@@ -160,7 +166,9 @@ func (p *proxied) checkIntact(rows int) {
 		}
 	}
 	direct := p.all("hive")
-	assert.Len(p.t, direct, rows)
+	if !p.wroteUnplanned {
+		assert.Len(p.t, direct, rows)
+	}
 	assert.ElementsMatch(p.t, direct, p.all("proxied"))
 }
 
@@ -207,7 +215,9 @@ func (p *proxied) checkRefused(writes ...[]string) {
 		before := p.passingFallbacks()
 		_, err := p.try(write[0], write[1:]...)
 		if after := p.passingFallbacks(); err == nil && !slices.Equal(before, after) {
-			p.t.Skipf("%s was given the plain location, as is right when the machine stalls, so the rows differ from here on: %s", write, after)
+			p.t.Logf("%s was given the plain location, and so reached the origin: %s", write, after)
+			p.wroteUnplanned = true
+			continue
 		}
 		assert.Error(p.t, err, write)
 		p.t.Logf("%s: %.300v", write, err)
