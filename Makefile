@@ -34,10 +34,13 @@ lab-down:
 E2E_FILES = $(shell grep -rlx --include='*_test.go' --exclude-dir=.lab '//go:build e2e' .)
 E2E_TEST = go test -tags e2e -v -count=1 -timeout 20m $(TESTFLAGS) \
 	-run "^($$(sed -n 's/^func \(Test[A-Za-z0-9_]*\)(t .*/\1/p' $(E2E_FILES) | paste -sd'|' -))$$"
-# The lab's own tests go apart, since they and ./e2e both take CACHE_LISTEN and read Trino's topic.
+# ./e2e needs Trino's topic, CACHE_LISTEN and the metastore to itself: a database that is dropped there stops a
+# proxy's rewrites for a moment. So only packages that use none of them run beside it.
+E2E_BESIDE = ./cachenode/ ./internal/alluxio/ ./internal/jobs/ ./internal/origin/ ./internal/store/
 e2e: lab
 	$(E2E_TEST) ./e2e/lab
-	$(E2E_TEST) -p 2 $(filter-out ./e2e/lab/,$(sort $(dir $(E2E_FILES))))
+	$(E2E_TEST) -p 2 ./e2e/ $(E2E_BESIDE)
+	$(E2E_TEST) -p 2 $(filter-out ./e2e/ ./e2e/lab/ $(E2E_BESIDE),$(sort $(dir $(E2E_FILES))))
 
 # Run it on a quiet machine. A benchmark that lacks its peer or the lab says so, and is skipped.
 bench:
