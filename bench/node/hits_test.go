@@ -19,6 +19,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/thermocline/thermocline/bench/internal/child"
 	"github.com/thermocline/thermocline/e2e/lab"
 )
 
@@ -36,7 +37,7 @@ const (
 func BenchmarkHits(b *testing.B) {
 	wrk, nginx := tool(b, "wrk"), tool(b, "nginx")
 	dir := scratch(b, 4*gib)
-	ours := startNode(b, build(b), lab.UnusedAddress(b), nil,
+	ours := startNode(b, child.Program(b), lab.UnusedAddress(b), nil,
 		"--disk", dir+"/pages:2GiB", "--admit", "all", "--origin", "lake=file://"+mkdir(b, dir, "lake"))
 	peer, got := startNginx(b, nginx, dir), make([]byte, hitFileSize)
 	for i := range hitFiles {

@@ -3,7 +3,6 @@
 package node
 
 import (
-	"flag"
 	"fmt"
 	"io"
 	"net"
@@ -25,20 +24,6 @@ import (
 	"github.com/thermocline/thermocline/e2e/lab"
 	"github.com/thermocline/thermocline/internal/await"
 )
-
-var prebuilt = flag.String("program", "", "the absolute path of a built thermocline; by default one is built")
-
-func build(b *testing.B) string {
-	if *prebuilt != "" {
-		return *prebuilt
-	}
-	path := filepath.Join(b.TempDir(), "thermocline")
-	command := exec.Command("go", "build", "-trimpath", "-o", path, "../../cmd/thermocline")
-	command.Env = append(os.Environ(), "CGO_ENABLED=0")
-	output, err := command.CombinedOutput()
-	require.NoError(b, err, "%s", output)
-	return path
-}
 
 // server is a process with its children, which runs until the benchmark ends.
 type server struct {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/thermocline/thermocline/bench/internal/child"
 	"github.com/thermocline/thermocline/e2e/lab"
 )
 
@@ -21,7 +22,7 @@ const ringNodes = 3
 // BenchmarkRing runs wrk against one node of a warm ring, and against a warm node that is alone.
 // Each file has a folder of its own, so that homes and owners are both spread over the ring.
 func BenchmarkRing(b *testing.B) {
-	wrk, program, dir := tool(b, "wrk"), build(b), scratch(b, 4*gib)
+	wrk, program, dir := tool(b, "wrk"), child.Program(b), scratch(b, 4*gib)
 	origin, secret := mkdir(b, dir, "lake"), filepath.Join(dir, "secret")
 	write(b, secret, []byte("the secret of a benchmark"))
 	node := func(name, address string, flags ...string) server {

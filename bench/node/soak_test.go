@@ -25,6 +25,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/thermocline/thermocline/bench/internal/child"
 	"github.com/thermocline/thermocline/e2e/lab"
 	"github.com/thermocline/thermocline/internal/await"
 	"github.com/thermocline/thermocline/internal/nodeapi"
@@ -112,7 +113,7 @@ func BenchmarkSoak(b *testing.B) {
 }
 
 func newSoak(b *testing.B) *soak {
-	program, dir, s := build(b), scratch(b, gib), &soak{b: b}
+	program, dir, s := child.Program(b), scratch(b, gib), &soak{b: b}
 	for i := range soakFiles {
 		s.files = append(s.files, synthetic(i, soakFileSize))
 		write(b, filepath.Join(dir, "lake", soakKey(i)), s.files[i])

@@ -17,6 +17,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/stretchr/testify/require"
 
+	"github.com/thermocline/thermocline/bench/internal/child"
 	"github.com/thermocline/thermocline/bench/internal/link"
 	"github.com/thermocline/thermocline/e2e/lab"
 	"github.com/thermocline/thermocline/internal/lake"
@@ -36,7 +37,7 @@ func BenchmarkStreams(b *testing.B) {
 		skip(b, "it needs the lab's MinIO")
 	}
 	minio, content := lab.Setting(b, "S3_ENDPOINT"), synthetic(0, streamSize)
-	s := streams{program: build(b), sum: crc32.ChecksumIEEE(content)}
+	s := streams{program: child.Program(b), sum: crc32.ChecksumIEEE(content)}
 	s.keys = origintest.Keys{ID: lab.Setting(b, "AWS_ACCESS_KEY_ID"), Secret: lab.Setting(b, "AWS_SECRET_ACCESS_KEY")}
 	s.bucket = upload(b, origintest.Client(b, minio, s.keys), "f", content)
 	b.Run("loopback", func(b *testing.B) { s.compare(b, "loopback", minio) })
