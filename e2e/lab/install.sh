@@ -47,11 +47,12 @@ case ${1:-} in
     provide "spark-$SPARK_VERSION" from_maven \
       "+org.apache.spark:spark-sql_2.13:$SPARK_VERSION" "+org.apache.hadoop:hadoop-aws:$SPARK_HADOOP_VERSION"
     ;;
+  duckdb) provide "duckdb-$DUCKDB_VERSION" from_conda "duckdb-cli=$DUCKDB_VERSION" ;;
   trino) provide "trino-$TRINO_VERSION/opt/trino-server" from_conda --no-deps "trino-server=$TRINO_VERSION" ;;
   new-trino) provide "trino-$NEW_TRINO_VERSION" from_maven_archive "io.trino:trino-server:$NEW_TRINO_VERSION" ;;
   new-trino-jdk) jdk "$NEW_TRINO_JDK_VERSION" ;;
   presto) provide "presto-$PRESTO_VERSION/opt/presto-server" from_conda --no-deps "presto-server=$PRESTO_VERSION" ;;
   # The package of Java 8 has no lib/jvm.
   presto-jdk) provide "openjdk-$PRESTO_JDK_VERSION" from_conda "openjdk=$PRESTO_JDK_VERSION" ;;
-  *) die "usage: $0 jdk|python|spark|trino|new-trino|new-trino-jdk|presto|presto-jdk" ;;
+  *) die "usage: $0 jdk|python|spark|duckdb|trino|new-trino|new-trino-jdk|presto|presto-jdk" ;;
 esac
