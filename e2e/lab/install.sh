@@ -9,6 +9,7 @@ SOURCE=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd -P)
 source "$SOURCE/lib/settings.sh"
 source "$SOURCE/lib/install.sh"
 source "$SOURCE/lib/process.sh"
+source "$SOURCE/lib/redis.sh"
 
 say() { printf 'lab: %s\n' "$*" >&2; }
 die() { say "$@"; exit 1; }
@@ -43,6 +44,7 @@ case ${1:-} in
       die "Python 3.11 or later is missing, or its venv module: install it (apt-get install python3-venv)"
     provide python-clients from_pypi "${PYTHON_PACKAGES[@]}"
     ;;
+  redis) redis_prefix ;;
   spark)
     provide "spark-$SPARK_VERSION" from_maven \
       "+org.apache.spark:spark-sql_2.13:$SPARK_VERSION" "+org.apache.hadoop:hadoop-aws:$SPARK_HADOOP_VERSION"
@@ -54,5 +56,5 @@ case ${1:-} in
   presto) provide "presto-$PRESTO_VERSION/opt/presto-server" from_conda --no-deps "presto-server=$PRESTO_VERSION" ;;
   # The package of Java 8 has no lib/jvm.
   presto-jdk) provide "openjdk-$PRESTO_JDK_VERSION" from_conda "openjdk=$PRESTO_JDK_VERSION" ;;
-  *) die "usage: $0 jdk|python|spark|duckdb|trino|new-trino|new-trino-jdk|presto|presto-jdk" ;;
+  *) die "usage: $0 jdk|python|redis|spark|duckdb|trino|new-trino|new-trino-jdk|presto|presto-jdk" ;;
 esac

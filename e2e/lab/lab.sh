@@ -20,7 +20,7 @@ source "$SOURCE/lib/install.sh"
 source "$SOURCE/lib/process.sh"
 source "$SOURCE/lib/java.sh"
 
-DEFAULT_SERVERS=(relay minio mariadb metastore kafka hdfs trino)
+DEFAULT_SERVERS=(relay minio mariadb metastore kafka hdfs redis trino)
 mapfile -t ALL_SERVERS < <(basename --suffix .sh "$SOURCE"/servers/*.sh)
 
 say() { printf 'lab: %s\n' "$*" >&2; }

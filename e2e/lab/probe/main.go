@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/thermocline/thermocline/e2e/lab"
 )
 
 const timeout = time.Minute
@@ -21,6 +23,7 @@ var checks = map[string]func(ctx context.Context, address string) error{
 	"kafka":     ensureTopic,
 	"metastore": readNotificationID,
 	"mysql":     logInToMySQL,
+	"redis":     lab.PingRedis,
 	"schema":    ensureSchema,
 	"trino":     trinoHasStarted,
 }
