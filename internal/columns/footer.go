@@ -58,11 +58,18 @@ func readRange(file io.ReaderAt, offset, length int64) ([]byte, error) {
 
 // decodeFooter returns an empty footer for a damaged one.
 func decodeFooter(encoded []byte) (f footer) {
-	reader := &boundedReader{thriftReader: new(thrift.CompactProtocol).NewReaderFromBytes(encoded), open: []int32{1}}
-	if thrift.NewDecoder(reader).Decode(&f) != nil {
+	if _, err := DecodeThrift(encoded, &f); err != nil {
 		return footer{}
 	}
 	return f
+}
+
+// DecodeThrift reads one of Parquet's structs, which may be damaged, and returns its length. The
+// strings that it fills in share the memory of encoded.
+func DecodeThrift(encoded []byte, into any) (length int, _ error) {
+	reader := &boundedReader{thriftReader: new(thrift.CompactProtocol).NewReaderFromBytes(encoded), open: []int32{1}}
+	err := thrift.NewDecoder(reader).Decode(into)
+	return reader.BytesRead(), err
 }
 
 type thriftReader = thrift.Reader

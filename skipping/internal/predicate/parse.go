@@ -220,6 +220,7 @@ func (p *parser) add(name string, t *test) node {
 	if t.column = slices.Index(p.columns, name); t.column < 0 {
 		t.column, p.columns = len(p.columns), append(p.columns, name)
 	}
+	t.hasString = slices.ContainsFunc(t.literals, func(l literal) bool { return l.form == stringForm })
 	t.zone, p.tests = p.zone, append(p.tests, t)
 	return t
 }

@@ -128,8 +128,8 @@ func amongFloats(n number, kind Kind) (place, bool) {
 
 const (
 	day = 24 * time.Hour
-	// maxOffset is beyond that of any zone, past or present.
-	maxOffset = 16 * time.Hour
+	// MaxOffset is beyond that of any zone, past or present.
+	MaxOffset = 16 * time.Hour
 	// calendarDrift is more than the Julian calendar of older writers differs by.
 	calendarDrift = 11 * day
 )
@@ -150,7 +150,7 @@ func (m moment) readings(f form, column Kind, zone *time.Location) []time.Time {
 		all = append(all, m.clock.Truncate(day))
 	}
 	if m.dependsOnZone(f, column) {
-		offsets := []time.Duration{-maxOffset, maxOffset}
+		offsets := []time.Duration{-MaxOffset, MaxOffset}
 		for i := range offsets {
 			if zone != nil { // on either side of a change of the clocks
 				_, seconds := m.clock.Add(2 * offsets[i]).In(zone).Zone()

@@ -74,6 +74,38 @@ func (p *Predicate) Equates(column int) bool {
 	return slices.ContainsFunc(p.tests, func(t *test) bool { return t.column == column && t.op == in && !t.negated })
 }
 
+// Pinned returns values of which a column has one in every matching row, if the condition lists such values.
+func (p *Predicate) Pinned(column int, of Type) (_ []Value, found bool) {
+	return pinned(p.root, column, of)
+}
+
+func pinned(n node, column int, of Type) (values []Value, found bool) {
+	switch n := n.(type) {
+	case *test:
+		if n.column != column || n.op != in || n.negated {
+			return nil, false
+		}
+		bound := n.bind(of)
+		for _, s := range bound.passing {
+			if s.equals == nil {
+				return nil, false
+			}
+			values = append(values, s.equals...)
+		}
+		return values, bound.fits
+	case *junction:
+		for _, part := range n.parts {
+			more, found := pinned(part, column, of)
+			if found == n.isAnd {
+				return more, found
+			}
+			values = append(values, more...)
+		}
+		return values, !n.isAnd
+	}
+	return nil, false
+}
+
 // Doubts says, in sentences, what makes the tests on a column of some type rule out less than one might expect.
 func (p *Predicate) Doubts(column int, of Type) (doubts []string) {
 	for _, t := range p.tests {
@@ -81,7 +113,7 @@ func (p *Predicate) Doubts(column int, of Type) (doubts []string) {
 		case t.column != column, t.op == isNull, t.op == isNaN:
 		case of.Kind == Opaque:
 			doubts = append(doubts, fmt.Sprintf("The values of %s have no order that is known here, so only its nulls count.", p.columns[column]))
-		case !t.bind(of).fits:
+		case !t.bind(of).fits, t.mayCompareAsText(of):
 			doubts = append(doubts, fmt.Sprintf("%.200s is taken to match any value, since the column's type is %s.", t.spelling, of.Kind))
 		case p.zone == nil && of.Kind >= Date && slices.ContainsFunc(t.literals, func(l literal) bool {
 			m, _ := parseMoment(l.text)

@@ -65,7 +65,7 @@ func TestWhatIsKeptAndWhatIsRuledOut(t *testing.T) {
 		kept, ruledOut string
 	}{
 		"integers": {tens,
-			"x = 10; x <= 10; 20 <= x; x > 19.5; X IN (1, 15); \"X\" <> 10; x NOT BETWEEN 10 AND 19; x = '9.6'; x IS NOT NULL; x < 1e400; TRUE",
+			"x = 10; x <= 10; 20 <= x; x > 19.5; X IN (1, 15); \"X\" <> 10; x NOT BETWEEN 10 AND 19; x = '9.6'; x < '9'; x IS NOT NULL; x < 1e400; TRUE",
 			"x = 9; x < 10; 20 < x; x = 15.5; x IN (1, 21); x NOT BETWEEN 10 AND 20; x BETWEEN 16 AND 15; x = '9'; x IS NULL; x < -1; `x` >= 1e2; FALSE"},
 		"three values": {with(Exactly(Type{Kind: Integer}, Int(5)), func(s *Stats) { s.NoNulls = false }),
 			"x IN (5, NULL); NOT x IS NOT NULL; NOT (x = 5 AND y = 1); x NOT BETWEEN NULL AND 4; NOT NOT x = 5",
@@ -158,6 +158,19 @@ func TestItSaysWhatItCannotUse(t *testing.T) {
 	assert.Contains(t, p.Doubts(0, Type{Kind: String})[0], "S.Id = 1 is taken to match any value")
 	assert.Empty(t, p.Doubts(1, Type{Kind: Timestamp}))
 	assert.Contains(t, p.Doubts(1, Type{Kind: Instant})[0], "time zone")
+}
+
+func TestPinnedValues(t *testing.T) {
+	for text, want := range map[string][]Value{
+		"x = 1 AND y = 2": {Int(1)}, "x IN (1, 2) OR x = 3 AND f(y)": {Int(1), Int(2), Int(3)},
+		"x = 1 OR y = 2": nil, "x <> 1": nil, "x = 1 OR x > 5": nil, "x = 'a'": nil, "x = 1 OR f(x)": nil,
+	} {
+		p, err := Parse(text, nil)
+		require.NoError(t, err)
+		values, found := p.Pinned(0, Type{Kind: Integer})
+		require.Equal(t, want != nil, found, text)
+		assert.True(t, !found || assert.Equal(t, want, values), text)
+	}
 }
 
 func TestValuesSortAsTheirBytes(t *testing.T) {

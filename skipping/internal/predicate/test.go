@@ -78,6 +78,8 @@ type test struct {
 	op       operator
 	literals []literal
 	negated  bool
+	// hasString means that one of the literals is.
+	hasString bool
 	// passesNaN means that it is true of NaN in some engine.
 	passesNaN bool
 	zone      *time.Location
@@ -101,7 +103,13 @@ func (t *test) mayBeTrue(columns []Stats) bool {
 	if folder := columns[t.column].Folder; folder != nil {
 		return folder.mayPass(t)
 	}
-	return t.mayPass(&columns[t.column])
+	column := &columns[t.column]
+	return t.mayCompareAsText(column.Type) && !column.NoValues || t.mayPass(column)
+}
+
+// mayCompareAsText allows for a table whose column has become a string since the file was written with numbers.
+func (t *test) mayCompareAsText(stored Type) bool {
+	return t.hasString && (t.op != in || t.negated) && stored.Kind >= Integer && stored.Kind <= Float64
 }
 
 func (t *test) mayPass(column *Stats) bool {
