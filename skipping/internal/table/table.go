@@ -1,0 +1,133 @@
+// Package table lists the live files of a Hudi table or a plain folder of Parquet files.
+package table
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+
+	"github.com/thermocline/thermocline/internal/lake"
+	"github.com/thermocline/thermocline/internal/origin"
+	"github.com/thermocline/thermocline/skipping/internal/predicate"
+)
+
+var (
+	// ErrUnsupported marks a table whose live files cannot be told here.
+	ErrUnsupported = errors.New("only Hudi tables and plain Parquet folders are read")
+	// ErrEmpty marks a folder that is missing or holds no data, which storage does not tell apart.
+	ErrEmpty = errors.New("no data files")
+)
+
+// Listing is a table at one moment.
+type Listing struct {
+	Location lake.Location
+	// Files are in the order of their partitions and keys.
+	Files []File
+}
+
+// File is a Parquet file, with the logs that change its rows.
+type File struct {
+	// Object has no Key in a Hudi slice that has only logs.
+	origin.Object
+	Partition *Partition
+	Logs      []origin.Object
+}
+
+// Location returns the address of the file or of one of its logs.
+func (f *File) Location(object origin.Object) lake.Location {
+	return f.Partition.Origin.Root().Join(object.Key)
+}
+
+// Partition is shared by the files of one folder.
+type Partition struct {
+	Origin origin.Origin
+	// Path is relative to the table, as it is spelled in storage or in the catalog.
+	Path string
+	// Keys and Values are unescaped, and the keys are spelled as a predicate does.
+	Keys, Values []string
+}
+
+// Stats returns what the partition says of a column.
+func (p *Partition) Stats(column string) (_ predicate.Stats, isKey bool) {
+	at := -1
+	for i, key := range p.Keys {
+		if key == column && at >= 0 && p.Values[at] != p.Values[i] {
+			return predicate.Stats{}, true
+		} else if key == column {
+			at = i
+		}
+	}
+	if at < 0 {
+		return predicate.Stats{}, false
+	}
+	return predicate.Stats{Folder: predicate.NewFolder(p.Values[at])}, true
+}
+
+// Storage returns the origin that holds a location, and the location's key in it.
+type Storage func(context.Context, lake.Location) (_ origin.Origin, key string, _ error)
+
+// NewStorage opens each bucket or file system once.
+func NewStorage(options origin.Options) Storage {
+	var mu sync.Mutex
+	opened := map[string]origin.Origin{}
+	return func(ctx context.Context, location lake.Location) (origin.Origin, string, error) {
+		scheme, authority, key := location.Split()
+		root := scheme + "://" + authority + "/"
+		mu.Lock()
+		defer mu.Unlock()
+		if opened[root] == nil {
+			o, err := origin.Open(ctx, root, options)
+			if err != nil {
+				return nil, "", err
+			}
+			opened[root] = o
+		}
+		return opened[root], key, nil
+	}
+}
+
+// List returns the live files of the table at a location.
+func (s Storage) List(ctx context.Context, location lake.Location) (*Listing, error) {
+	o, key, err := s(ctx, location)
+	if err != nil {
+		return nil, err
+	}
+	if err := refuseInside(ctx, o, key); err != nil {
+		return nil, err
+	}
+	files, err := listPlain(ctx, Partition{Origin: o}, key)
+	if err == nil && len(files) == 0 {
+		err = fmt.Errorf("%s has %w", location, ErrEmpty)
+	}
+	return &Listing{Location: location, Files: files}, err
+}
+
+// Reader reads one version of a file, with a request for each call.
+func Reader(ctx context.Context, o origin.Origin, object origin.Object) io.ReaderAt {
+	return reader{ctx, o, object}
+}
+
+type reader struct {
+	ctx    context.Context
+	origin origin.Origin
+	object origin.Object
+}
+
+func (r reader) ReadAt(p []byte, offset int64) (int, error) {
+	length := min(int64(len(p)), r.object.Size-offset)
+	if length <= 0 {
+		return 0, io.EOF
+	}
+	body, err := r.origin.Read(r.ctx, r.object, offset, length)
+	if err != nil {
+		return 0, err
+	}
+	defer func() { _ = body.Close() }()
+	n, err := io.ReadFull(body, p[:length])
+	if err == nil && n < len(p) {
+		err = io.EOF
+	}
+	return n, err
+}
