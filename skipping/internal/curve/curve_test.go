@@ -112,3 +112,19 @@ func TestCutsFallOnTheBordersOfLargeCells(t *testing.T) {
 	}
 	assert.Equal(t, []int64{80, 120, 130, 70}, census.Cut())
 }
+
+func TestFilesAreSharedOutByRows(t *testing.T) {
+	assert.Equal(t, []int{1, 11, 1, 31}, curve.Share(44, []int64{0, 1000, 1, 3000}))
+	rapid.Check(t, func(t *rapid.T) {
+		rows, most := rapid.SliceOfN(rapid.Int64Range(0, 50), 1, 20).Draw(t, "rows"), 0
+		for _, count := range rows {
+			most += int(max(count, 1))
+		}
+		files := rapid.IntRange(len(rows), most).Draw(t, "files")
+		for i, share := range curve.Share(files, rows) {
+			require.True(t, share >= 1 && int64(share) <= max(rows[i], 1))
+			files -= share
+		}
+		require.Zero(t, files)
+	})
+}

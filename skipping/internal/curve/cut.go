@@ -89,3 +89,19 @@ func (k *knife) cut(start, end int64, files int, borders []border) {
 		k.sizes, start = append(k.sizes, size), start+size
 	}
 }
+
+// Share gives each partition one of the files, and the rest by its rows beyond the first. So none
+// gets more files than rows, unless there are more in all.
+func Share(files int, rows []int64) []int {
+	var total, passed float64
+	for _, count := range rows {
+		total += float64(max(count-1, 0))
+	}
+	shares, spare, given := make([]int, len(rows)), max(files-len(rows), 0), 0
+	for i, count := range rows {
+		passed += float64(max(count-1, 0))
+		due := int(math.Round(float64(spare) * passed / max(total, 1)))
+		shares[i], given = 1+due-given, due
+	}
+	return shares
+}
