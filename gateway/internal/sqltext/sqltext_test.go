@@ -158,6 +158,7 @@ func TestVolatile(t *testing.T) {
 		`select "now" /* */ ()`:                                      "now()",
 		"select * from table(pg.system.query('select 1'))":           "a table function",
 		"with function f() returns int return 1 select f()":          "an inline function",
+		"select hive.db.upper(a)":                                    "a qualified function",
 		"execute Read using localtimestamp":                          "localtimestamp",
 		"execute immediate 'select random()'":                        "random()",
 		`select 'now()', "current_date", now from t -- current_user`: "",
@@ -170,6 +171,8 @@ func FuzzLexer(f *testing.F) {
 	for _, seed := range []string{
 		"select a, 'b''c' from \"t\" where x in (1, -2.e+3) -- d", "values (1), (2)) /* e", "execute immediate U&'\\0041' uescape '' using $$",
 		"explain analyze (type x) alter table a.b rename to c", "comment on column",
+		"with w(a) as (table t) select w.*, b c from w left join (u cross join unnest(x)) using (a) where not dt between date '2026-01-01' and now() - interval '1' day",
+		"merge into t using (select 1) on a when", "update t set a = 1 where a like 'b%'", "create table t as select 1 with no data", "insert into t (a) table u",
 	} {
 		f.Add(seed)
 	}
@@ -186,5 +189,10 @@ func FuzzLexer(f *testing.F) {
 		require.Equal(t, s.Kind, Parse(respaced, session).Kind)
 		require.True(t, s.Kind == Write || len(s.Targets) == 0)
 		require.Equal(t, Volatile(sql), Volatile(respaced))
+		scans, _ := s.Scans(nil, today)
+		for _, scan := range scans {
+			scan.Where.MayHold([]string{"dt", "a"}, []string{"2026-12-01", "1"})
+		}
+		s.NewestDate()
 	})
 }

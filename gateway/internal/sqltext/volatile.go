@@ -7,12 +7,12 @@ var (
 )
 
 // Volatile returns the first thing in sql that can give another result on the same data, or "".
-// It knows syntax, such as current_date, TABLESAMPLE, table functions and inline functions, and the
-// engines' own volatile functions. It cannot know a plug-in's or a user's functions.
+// It knows syntax, such as current_date, TABLESAMPLE, and table, inline and qualified functions,
+// and the engines' own volatile functions. It cannot know a plug-in's or a user's functions.
 func Volatile(sql string) string {
 	l := lexer{sql}
-	var previous token
-	for t := l.next(); t.kind != end; previous, t = t, l.next() {
+	var earlier, previous token
+	for t := l.next(); t.kind != end; earlier, previous, t = previous, t, l.next() {
 		switch {
 		case t.kind == unclosed:
 			return "an unclosed string or comment"
@@ -20,6 +20,8 @@ func Volatile(sql string) string {
 			return t.name()
 		case t.is("(") && previous.isName() && volatileFunctions[previous.name()]:
 			return previous.name() + "()"
+		case t.is("(") && earlier.is("."):
+			return "a qualified function"
 		case t.is("(") && previous.is("table"):
 			return "a table function"
 		case t.is("returns") && previous.is(")"):
