@@ -85,6 +85,11 @@ func (n *node) Load(ctx context.Context, location lake.Location) (nodeapi.Loaded
 }
 
 func (n *node) load(ctx context.Context, location lake.Location, tally *bucket.Tally) error {
+	return n.loadWith(ctx, location, func(ctx context.Context, b *bucket.Bucket) error { return b.Load(ctx, location, n.hotSet(), tally) })
+}
+
+// loadWith runs a load in each bucket that has a part of a location.
+func (n *node) loadWith(ctx context.Context, location lake.Location, load func(context.Context, *bucket.Bucket) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(n.lifetime, cancel)()
@@ -96,7 +101,7 @@ func (n *node) load(ctx context.Context, location lake.Location, tally *bucket.T
 		return fmt.Errorf("cannot tell whether %s is tagged: %w", location, err)
 	}
 	for _, b := range n.bucketsToLoad(location) {
-		if err := b.Load(ctx, location, n.hotSet(), tally); err != nil {
+		if err := load(ctx, b); err != nil {
 			return fmt.Errorf("load %s: %w", location, err)
 		}
 	}

@@ -25,6 +25,7 @@ import (
 const (
 	statusCall = "status"
 	loadCall   = "load"
+	filesCall  = "load-files"
 	evictCall  = "evict"
 
 	progressInterval = 250 * time.Millisecond
@@ -33,19 +34,23 @@ const (
 )
 
 // job is one node's part of a load or an eviction. It reports what it has done so far.
-type job func(ctx context.Context, location lake.Location, report func(nodeapi.Loaded)) error
+type job[Target any] func(ctx context.Context, target Target, report func(nodeapi.Loaded)) error
 
 func (n *node) serveOperators() {
 	ring.Handle(n.ring, statusCall, func(context.Context, struct{}) (nodeapi.Status, error) { return n.status(), nil })
-	for name, do := range map[string]job{loadCall: n.loadJob, evictCall: n.evictJob} {
-		ring.HandleStream(n.ring, name, func(ctx context.Context, location lake.Location, reply *ring.Reply) error {
-			runJob(ctx, do, location, func(progress nodeapi.Progress) {
-				_ = json.NewEncoder(reply).Encode(progress) // a caller that hangs up ends ctx
-				reply.Flush()
-			})
-			return nil
+	serveJob(n.ring, loadCall, n.loadJob)
+	serveJob(n.ring, filesCall, n.filesJob)
+	serveJob(n.ring, evictCall, n.evictJob)
+}
+
+func serveJob[Target any](r *ring.Ring, call string, do job[Target]) {
+	ring.HandleStream(r, call, func(ctx context.Context, target Target, reply *ring.Reply) error {
+		runJob(ctx, do, target, func(progress nodeapi.Progress) {
+			_ = json.NewEncoder(reply).Encode(progress) // a caller that hangs up ends ctx
+			reply.Flush()
 		})
-	}
+		return nil
+	})
 }
 
 // members includes the addresses that have never answered, since a node there may hold pages.
@@ -175,10 +180,15 @@ func (n *node) EvictAll(ctx context.Context, location lake.Location, report func
 	return n.everywhere(ctx, evictCall, n.evictJob, location, report)
 }
 
-func (n *node) everywhere(ctx context.Context, call string, do job, location lake.Location, report func(nodeapi.Progress)) error {
+func (n *node) everywhere(ctx context.Context, call string, do job[lake.Location], location lake.Location, report func(nodeapi.Progress)) error {
 	if !slices.ContainsFunc(slices.Collect(maps.Values(n.buckets)), func(b *bucket.Bucket) bool { return b.Overlaps(location) }) {
 		return n.notServed(location)
 	}
+	onEveryNode(ctx, n, call, do, location, report)
+	return nil
+}
+
+func onEveryNode[Target any](ctx context.Context, n *node, call string, do job[Target], target Target, report func(nodeapi.Progress)) {
 	members := n.members(ctx)
 	names := make([]nodeapi.Member, len(members))
 	for i, member := range members {
@@ -193,19 +203,18 @@ func (n *node) everywhere(ctx context.Context, call string, do job, location lak
 		}
 		jobs.Go(func() {
 			if member.Peer == nil {
-				runJob(ctx, do, location, named)
-			} else if err := followJob(ctx, member.Peer, call, location, named); err != nil {
+				runJob(ctx, do, target, named)
+			} else if err := followJob(ctx, member.Peer, call, target, named); err != nil {
 				named(nodeapi.Progress{Done: true, Fault: cmp.Or(member.Peer.Fault(), err).Error()})
 			}
 		})
 	}
 	jobs.Wait()
-	return nil
 }
 
-func runJob(ctx context.Context, do job, location lake.Location, report func(nodeapi.Progress)) {
+func runJob[Target any](ctx context.Context, do job[Target], target Target, report func(nodeapi.Progress)) {
 	var progress nodeapi.Progress
-	err := do(ctx, location, func(done nodeapi.Loaded) {
+	err := do(ctx, target, func(done nodeapi.Loaded) {
 		progress.Loaded = done
 		report(progress)
 	})
@@ -215,8 +224,8 @@ func runJob(ctx context.Context, do job, location lake.Location, report func(nod
 	report(progress)
 }
 
-func followJob(ctx context.Context, peer *ring.Peer, call string, location lake.Location, report func(nodeapi.Progress)) error {
-	body, err := peer.Open(ctx, call, location)
+func followJob(ctx context.Context, peer *ring.Peer, call string, target any, report func(nodeapi.Progress)) error {
+	body, err := peer.Open(ctx, call, target)
 	if err != nil {
 		return err
 	}
@@ -230,9 +239,13 @@ func followJob(ctx context.Context, peer *ring.Peer, call string, location lake.
 }
 
 func (n *node) loadJob(ctx context.Context, location lake.Location, report func(nodeapi.Loaded)) error {
+	return tallied(report, func(tally *bucket.Tally) error { return n.load(ctx, location, tally) })
+}
+
+func tallied(report func(nodeapi.Loaded), load func(*bucket.Tally) error) error {
 	var tally bucket.Tally
 	ended := make(chan error)
-	go func() { ended <- n.load(ctx, location, &tally) }()
+	go func() { ended <- load(&tally) }()
 	for ticks := time.Tick(progressInterval); ; {
 		select {
 		case <-ticks:

@@ -302,6 +302,28 @@ func TestARingLoadsAndEvictsAsOne(t *testing.T) {
 	assert.ErrorContains(t, admin.LoadAll(t.Context(), "s3://elsewhere/t", nil), "is in none of the origins: "+string(s.Root()))
 }
 
+func TestARingLoadsNamedFilesOfAnyTable(t *testing.T) {
+	s, c := newRing(t, 3)
+	keys := putFiles(s, 30)
+	s.PutKeys("t/_delta_log/0.json")
+	// Long names of files that are gone make it several calls.
+	var files []nodeapi.File
+	for _, key := range keys[:10] {
+		files = append(files, nodeapi.File{Location: s.Root().Join(key), Bytes: int64(len(key))})
+		files = append(files, slices.Repeat([]nodeapi.File{{Location: s.Root().Join(strings.Repeat("gone/", 180) + "f")}}, 20)...)
+	}
+	loadFiles := func(ctx context.Context, _ lake.Location, report func(nodeapi.Progress)) error {
+		return c.nodes[0].admin.LoadFiles(ctx, files, report)
+	}
+	loaded, faults := work(t, loadFiles, "")
+	assert.Equal(t, nodeapi.Loaded{Files: 10, Bytes: int64(len(strings.Join(keys[:10], "")))}, loaded)
+	assert.Empty(t, faults)
+	assert.Equal(t, 10, c.total("pages"))
+
+	files = []nodeapi.File{{Location: "s3://elsewhere/f"}}
+	assert.ErrorContains(t, loadFiles(t.Context(), "", nil), "s3://elsewhere/f is in none of the origins")
+}
+
 func TestOddPartitionNamesTouchOnlyTheirOwnFiles(t *testing.T) {
 	partitions := []string{
 		"p=a%2Fb", "p=a%3Ab", "p=a:b", "p=a%3Db", "p=a%25b", "p=a+b", "p=a b", "p=a%23b", "p=a%27b", "p=東京", "p=__HIVE_DEFAULT_PARTITION__", "p=1", "p=10",

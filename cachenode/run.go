@@ -65,6 +65,7 @@ func Run(ctx context.Context, config Config) (err error) {
 	if config.Admin != nil {
 		nodeapi.HandleNode(config.Admin, node)
 		nodeapi.HandleRing(config.Admin, node)
+		nodeapi.HandleFileLoads(config.Admin, node.loadFiles)
 	}
 	if node.hot != nil {
 		background.Go(func() { node.hot.Run(lifetime) })

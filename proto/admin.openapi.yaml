@@ -690,6 +690,41 @@ paths:
                     properties:
                       end: {type: boolean}
         default: {$ref: '#/components/responses/Refusal'}
+  /v1/ring/load-files:
+    post:
+      operationId: loadRingFiles
+      tags: [daemon]
+      summary: Every node of a ring loads its share of some files, whatever their table's format
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [files]
+              properties:
+                files:
+                  type: array
+                  items:
+                    type: object
+                    required: [location, bytes]
+                    properties:
+                      location: {type: string}
+                      bytes: {type: integer, description: it tells the nodes which of them own a part}
+      responses:
+        '200':
+          description: One JSON object a line
+          content:
+            application/x-ndjson:
+              schema:
+                oneOf:
+                  - {$ref: '#/components/schemas/Progress'}
+                  - type: object
+                    description: The last line.
+                    required: [end]
+                    properties:
+                      end: {type: boolean}
+        default: {$ref: '#/components/responses/Refusal'}
   /v1/ring/evict:
     post:
       operationId: evictRing

@@ -24,24 +24,32 @@ func handleProgress[Line any](mux *http.ServeMux, path string, parse func(string
 			answer(w, nil, Invalid(err))
 			return
 		}
-		var mu sync.Mutex
-		write := func(line any) {
-			mu.Lock()
-			defer mu.Unlock()
-			_ = json.NewEncoder(w).Encode(line) // a caller that hangs up ends the work
-			_ = http.NewResponseController(w).Flush()
-		}
-		w.Header().Set("Content-Type", "application/x-ndjson")
-		if err := work(r.Context(), location, func(line Line) { write(line) }); err != nil {
-			answer(w, nil, err)
-			return
-		}
-		write(endLine{End: true})
+		stream(w, func(report func(Line)) error { return work(r.Context(), location, report) })
 	})
 }
 
+func stream[Line any](w http.ResponseWriter, work func(report func(Line)) error) {
+	var mu sync.Mutex
+	write := func(line any) {
+		mu.Lock()
+		defer mu.Unlock()
+		_ = json.NewEncoder(w).Encode(line) // a caller that hangs up ends the work
+		_ = http.NewResponseController(w).Flush()
+	}
+	w.Header().Set("Content-Type", "application/x-ndjson")
+	if err := work(func(line Line) { write(line) }); err != nil {
+		answer(w, nil, err)
+		return
+	}
+	write(endLine{End: true})
+}
+
 func follow[Line any](ctx context.Context, c Client, path string, location lake.Location, report func(Line)) error {
-	body, err := c.send(ctx, http.MethodPost, path, locationRequest{location})
+	return followRequest(ctx, c, path, locationRequest{location}, report)
+}
+
+func followRequest[Line any](ctx context.Context, c Client, path string, request any, report func(Line)) error {
+	body, err := c.send(ctx, http.MethodPost, path, request)
 	if err != nil {
 		return err
 	}

@@ -31,8 +31,11 @@ func handle[Request, Reply any](mux *http.ServeMux, path string, serve func(cont
 
 func handlePost[Request any](mux *http.ServeMux, path string, serve func(http.ResponseWriter, *http.Request, Request)) {
 	limit := int64(maxRequestBytes)
-	if path == trafficPath {
+	switch path {
+	case trafficPath:
 		limit = maxTrafficBytes
+	case loadFilesPath:
+		limit = maxFilesBytes
 	}
 	handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set(versionHeader, spoken.String())

@@ -65,6 +65,19 @@ func (b *Bucket) Load(ctx context.Context, location lake.Location, hot Hot, tall
 	return walkErr
 }
 
+// LoadFiles is Load for files that are known to be live, in whatever table. It passes over those of other buckets.
+func (b *Bucket) LoadFiles(ctx context.Context, files []nodeapi.File, hot Hot, tally *Tally) error {
+	l := load{Bucket: b, hot: hot, tally: tally}
+	loads, ctx := errgroup.WithContext(origin.Preloading(ctx))
+	loads.SetLimit(parallelLoads)
+	for _, file := range files {
+		if key, holds := b.Root().Rel(file.Location); holds && b.ownsAny(b.fileOf(origin.Object{Key: key}), columns.Range{Length: file.Bytes}) {
+			loads.Go(func() error { return l.anew(ctx, key, 0) })
+		}
+	}
+	return loads.Wait()
+}
+
 func (l load) file(ctx context.Context, object origin.Object) error {
 	err := l.version(ctx, object)
 	if errors.Is(err, origin.ErrChanged) {

@@ -155,6 +155,7 @@ func TestTheContractIsWhatAProcessServes(t *testing.T) {
 		{"POST /v1/verify", 200, `"done":true`},
 		{"POST /v1/evict" + location, 200, `"done":true`},
 		{"POST /v1/ring/load" + location, 200, `"files":1`},
+		{`POST /v1/ring/load-files {"files":[{"location":"LAKE/dt=1/a","bytes":4}]}`, 200, `"files":1`},
 		{"POST /v1/ring/verify" + location, 200, `"differing_pages":0`},
 		{"POST /v1/ring/evict" + location, 200, `"end":true`},
 		{"POST /v1/cache/load" + location, 200, `"files":1`},
