@@ -50,11 +50,16 @@ case ${1:-} in
       "+org.apache.spark:spark-sql_2.13:$SPARK_VERSION" "+org.apache.hadoop:hadoop-aws:$SPARK_HADOOP_VERSION"
     ;;
   duckdb) provide "duckdb-$DUCKDB_VERSION" from_conda "duckdb-cli=$DUCKDB_VERSION" ;;
+  hudi-spark)
+    provide "spark-$HUDI_SPARK_VERSION" from_maven \
+      "+org.apache.spark:spark-"{core,sql,hive}"_2.12:$HUDI_SPARK_VERSION" com.fasterxml.jackson.core:jackson-core:2.15.2
+    ;;
+  hudi-[0-9]*) provide "$1" from_maven "org.apache.hudi:hudi-spark${HUDI_SPARK_VERSION%.*}-bundle_2.12:${1#hudi-}" ;;
   trino) provide "trino-$TRINO_VERSION/opt/trino-server" from_conda --no-deps "trino-server=$TRINO_VERSION" ;;
   new-trino) provide "trino-$NEW_TRINO_VERSION" from_maven_archive "io.trino:trino-server:$NEW_TRINO_VERSION" ;;
   new-trino-jdk) jdk "$NEW_TRINO_JDK_VERSION" ;;
   presto) provide "presto-$PRESTO_VERSION/opt/presto-server" from_conda --no-deps "presto-server=$PRESTO_VERSION" ;;
   # The package of Java 8 has no lib/jvm.
   presto-jdk) provide "openjdk-$PRESTO_JDK_VERSION" from_conda "openjdk=$PRESTO_JDK_VERSION" ;;
-  *) die "usage: $0 jdk|python|redis|spark|duckdb|trino|new-trino|new-trino-jdk|presto|presto-jdk" ;;
+  *) die "usage: $0 jdk|python|redis|spark|hudi-spark|hudi-VERSION|duckdb|trino|new-trino|new-trino-jdk|presto|presto-jdk" ;;
 esac

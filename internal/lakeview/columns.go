@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io"
 	"slices"
 	"strings"
 
@@ -51,7 +50,7 @@ func (s *Storage) heldShare(ctx context.Context, sample lake.Location, names []s
 	}
 	ctx, cancel := context.WithTimeout(ctx, listingTimeout)
 	defer cancel()
-	pages, err := columns.Pages(fileReader{ctx, storage, file}, file.Size, names)
+	pages, err := columns.Pages(origin.ReaderAt(ctx, storage, file), file.Size, names)
 	if err != nil {
 		return 1, err
 	}
@@ -86,20 +85,4 @@ func (s *Storage) typicalFile(ctx context.Context, location lake.Location) (stor
 		}
 	}
 	return storage, file, nil
-}
-
-// fileReader reads ranges that lie within one version of a file.
-type fileReader struct {
-	ctx     context.Context
-	storage origin.Origin
-	file    origin.Object
-}
-
-func (r fileReader) ReadAt(p []byte, offset int64) (int, error) {
-	body, err := r.storage.Read(r.ctx, r.file, offset, int64(len(p)))
-	if err != nil {
-		return 0, err
-	}
-	defer func() { _ = body.Close() }()
-	return io.ReadFull(body, p)
 }
