@@ -24,6 +24,9 @@ struct Table {
   7: StorageDescriptor sd
   8: list<FieldSchema> partitionKeys
   9: map<string, string> parameters
+  10: string viewOriginalText
+  11: string viewExpandedText
+  12: string tableType
 }
 
 struct Partition {

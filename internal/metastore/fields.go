@@ -17,6 +17,9 @@ const (
 	tableStorage       = 7
 	tablePartitionKeys = 8
 	tableParameters    = 9
+	tableViewOriginal  = 10
+	tableViewExpanded  = 11
+	tableType          = 12
 
 	partitionValues     = 1
 	partitionCreateTime = 4

@@ -17,6 +17,7 @@ func TestFieldsMatchTheIDL(t *testing.T) {
 		"FieldSchema.name": fieldSchemaName, "StorageDescriptor.location": storageLocation, "StorageDescriptor.inputFormat": storageInputFormat,
 		"Table.tableName": tableName, "Table.dbName": tableDatabase, "Table.createTime": tableCreateTime, "Table.sd": tableStorage,
 		"Table.partitionKeys": tablePartitionKeys, "Table.parameters": tableParameters,
+		"Table.viewOriginalText": tableViewOriginal, "Table.viewExpandedText": tableViewExpanded, "Table.tableType": tableType,
 		"Partition.values": partitionValues, "Partition.createTime": partitionCreateTime, "Partition.sd": partitionStorage,
 		"Partition.parameters": partitionParameters, "GetTableRequest.dbName": getTableDatabase, "GetTableRequest.tblName": getTableName,
 		"GetTableRequest.capabilities": getTableCapabilities, "GetTableResult.table": getTableResultTable,

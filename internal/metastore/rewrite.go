@@ -36,6 +36,8 @@ type Hive interface {
 	CatalogName(ctx context.Context) (string, error)
 	// FetchSize is how many events to ask for at once in a backlog.
 	FetchSize(ctx context.Context) (int, error)
+	// Definition says what a name stands for, or returns ErrNotFound.
+	Definition(ctx context.Context, name lake.Table) (Definition, error)
 }
 
 var _ Hive = hive{}
