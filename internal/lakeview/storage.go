@@ -42,8 +42,8 @@ func NewStorage(options origin.Options) *Storage {
 	return &Storage{options: options, origins: map[lake.Location]origin.Origin{}, failed: map[lake.Location]failure{}}
 }
 
-// sizes returns what it could list, and the first failure.
-func (s *Storage) sizes(ctx context.Context, locations []lake.Location) (map[lake.Location]int64, error) {
+// Sizes returns what it could list, and the first failure.
+func (s *Storage) Sizes(ctx context.Context, locations []lake.Location) (map[lake.Location]int64, error) {
 	if s == nil {
 		return nil, nil
 	}

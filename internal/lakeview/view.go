@@ -73,7 +73,7 @@ func (v *View) Describe(table lake.Table, names []string) (map[string]policy.Fac
 			unsized = append(unsized, partition.Location)
 		}
 	}
-	listed, unlisted := v.config.Storage.sizes(v.ctx, unsized)
+	listed, unlisted := v.config.Storage.Sizes(v.ctx, unsized)
 
 	v.mu.Lock()
 	defer v.mu.Unlock()

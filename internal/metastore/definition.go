@@ -32,8 +32,8 @@ const (
 type Definition struct {
 	Relation Relation
 	Format   Format
-	// SQL is a view's.
-	SQL string
+	// SQL is a view's. An engine's view has the Catalog and the Schema of the tables in it that name none.
+	SQL, Catalog, Schema string
 }
 
 func (h hive) Definition(ctx context.Context, name lake.Table) (Definition, error) {
@@ -75,7 +75,7 @@ func definitionOfView(view wire.Struct) Definition {
 	encoded, isView := strings.CutPrefix(original, "/* Presto View: ")
 	text, err := base64.StdEncoding.DecodeString(strings.TrimSuffix(encoded, " */"))
 	if sql := gjson.GetBytes(text, "originalSql").Str; isView && err == nil && sql != "" {
-		return Definition{Relation: EngineView, SQL: sql}
+		return Definition{Relation: EngineView, SQL: sql, Catalog: gjson.GetBytes(text, "catalog").Str, Schema: gjson.GetBytes(text, "schema").Str}
 	}
 	return Definition{}
 }

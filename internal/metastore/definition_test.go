@@ -10,7 +10,7 @@ import (
 )
 
 func TestDefinitionTellsTablesAndViewsApart(t *testing.T) {
-	packed := base64.StdEncoding.EncodeToString([]byte(`{"originalSql":"SELECT\n 1"}`))
+	packed := base64.StdEncoding.EncodeToString([]byte(`{"originalSql":"SELECT\n 1","catalog":"hive","schema":"sales"}`))
 	ofEngine := map[string]string{"presto_view": "true"}
 	for name, c := range map[string]struct {
 		kind, input, original, expanded string
@@ -22,7 +22,7 @@ func TestDefinitionTellsTablesAndViewsApart(t *testing.T) {
 		"symlinks":                  {kind: "EXTERNAL_TABLE", input: "org.apache.hadoop.hive.ql.io.SymlinkTextInputFormat", want: Definition{Relation: IndirectTable}},
 		"projected partitions":      {kind: "EXTERNAL_TABLE", parameters: map[string]string{"projection.enabled": "TRUE"}, want: Definition{Relation: IndirectTable}},
 		"a storage handler":         {kind: "EXTERNAL_TABLE", parameters: map[string]string{"storage_handler": "HBase"}, want: Definition{Relation: IndirectTable}},
-		"Trino's view":              {kind: "VIRTUAL_VIEW", parameters: ofEngine, original: "/* Presto View: " + packed + " */", want: Definition{Relation: EngineView, SQL: "SELECT\n 1"}},
+		"Trino's view":              {kind: "VIRTUAL_VIEW", parameters: ofEngine, original: "/* Presto View: " + packed + " */", want: Definition{Relation: EngineView, SQL: "SELECT\n 1", Catalog: "hive", Schema: "sales"}},
 		"Trino's materialized view": {kind: "VIRTUAL_VIEW", parameters: ofEngine, original: "/* Presto Materialized View: " + packed + " */"},
 		"a view cut short":          {kind: "VIRTUAL_VIEW", parameters: ofEngine, original: "/* Presto View: " + packed[:len(packed)-3]},
 		"Hive's view":               {kind: "VIRTUAL_VIEW", original: "select a", expanded: "select `a`", want: Definition{Relation: HiveView, SQL: "select `a`"}},

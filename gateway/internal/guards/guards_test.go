@@ -245,7 +245,7 @@ func TestHeavyQueriesAndBackfillsGetTheSlowTag(t *testing.T) {
 
 func TestLogOnlyGuardsChangeNothing(t *testing.T) {
 	r := newRig(t, nil)
-	r.settings.LogOnly, r.settings.RepeatRate, r.settings.UserRate = All, 1, map[string]int{"": 1}
+	r.settings.LogOnly, r.settings.RepeatRate, r.settings.UserRate = everyGuard, 1, map[string]int{"": 1}
 	r.settings.SlowTag, r.settings.Slow = "slow", []Match{{"user", "ann"}}
 	first := r.run("ann", "table a")
 	for range 2 {

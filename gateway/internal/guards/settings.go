@@ -23,8 +23,18 @@ const (
 	Slow Guard = "slow"
 )
 
-// All lists the guards.
-var All = []Guard{Memory, Scan, Repeat, User, Slow}
+var everyGuard = []Guard{Memory, Scan, Repeat, User, Slow}
+
+// ParseGuards reads a guard's name, or "all".
+func ParseGuards(text string) ([]Guard, error) {
+	switch guard := Guard(strings.ToLower(strings.TrimSpace(text))); {
+	case guard == "all":
+		return slices.Clone(everyGuard), nil
+	case slices.Contains(everyGuard, guard):
+		return []Guard{guard}, nil
+	}
+	return nil, errors.New("want memory, scan, repeat, user, slow or all")
+}
 
 // Settings hold limits, each of which is off at zero.
 type Settings struct {
