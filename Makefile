@@ -15,6 +15,8 @@ demo: build
 test:
 	go test $(TESTFLAGS) ./...
 
+# The linter caches findings with their paths, and misapplies its rules to those of another checkout.
+lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/bin/lint-cache
 lint:
 	@command -v $(GOLANGCI_LINT) >/dev/null || { echo "golangci-lint 2 is missing: install it from conda-forge, or see its own instructions" >&2; exit 1; }
 	go vet -tags e2e ./...
