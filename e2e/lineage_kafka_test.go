@@ -102,6 +102,16 @@ func TestKafkaCountsAreExact(t *testing.T) {
 	})
 	k.awaitCount(sent)
 	assert.Zero(t, fourth.metric(t, lostEvents))
+
+	t.Log("The store knows the lag too")
+	await.That(t, func(c *assert.CollectT) {
+		pulse, err := k.db.Pulse(t.Context(), "")
+		require.NoError(c, err)
+		assert.NotEmpty(c, pulse.Ends)
+		for reader, position := range pulse.Positions {
+			assert.Equal(c, position, pulse.Ends[reader].At, reader)
+		}
+	})
 }
 
 func TestKafkaOffsetsLostToRetentionAreReported(t *testing.T) {

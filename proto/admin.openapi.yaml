@@ -1125,7 +1125,7 @@ components:
       required: [stage, state, backlog, lag_seconds, detail]
       properties:
         stage: {type: string, enum: [events, kafka, tagger, catalog, writes, reconciliation, jobs]}
-        state: {type: string, enum: [ok, warning, idle, unknown]}
+        state: {type: string, enum: [ok, warning, idle]}
         backlog: {type: integer, nullable: true, description: 'events, tags or jobs still to be dealt with'}
         lag_seconds: {type: integer, nullable: true, description: null if not known}
         detail: {type: string}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 )
 
 // ErrOvertaken says that another process has moved a position. The transaction must not commit.
@@ -34,6 +35,17 @@ func (tx *Tx) Advance(ctx context.Context, reader string, from Position, to int6
 		return err
 	}
 	return fmt.Errorf("%w of %s", ErrOvertaken, reader)
+}
+
+// LogEnd is where a log that only its reader can see ended, when that last looked.
+type LogEnd struct {
+	At   int64
+	Seen time.Time
+}
+
+// NoteEnd records it for a reader. It may fall, as when a topic is recreated.
+func (tx *Tx) NoteEnd(ctx context.Context, reader string, end LogEnd) error {
+	return tx.insert(ctx, `REPLACE INTO counters`, [][]any{{"end/" + reader, end.At}, {"end-seen/" + reader, end.Seen.UnixMilli()}})
 }
 
 func (r Reader) counter(ctx context.Context, name string) (value int64, found bool, err error) {

@@ -81,8 +81,9 @@ func (r Reader) SumJobs(ctx context.Context, filter JobFilter) (sums JobSums, er
 type Pulse struct {
 	// NewestQuery is zero if there is none.
 	NewestQuery time.Time
-	// Positions are by reader, and CaughtUp by feed.
+	// Positions and Ends are by reader, and CaughtUp by feed.
 	Positions map[string]int64
+	Ends      map[string]LogEnd
 	CaughtUp  map[string]time.Time
 	// TaggerLease is when the last tagger's lease ends, and zero if there never was one.
 	TaggerLease   time.Time
@@ -91,18 +92,23 @@ type Pulse struct {
 
 // Pulse counts the tags and taggers of one cluster, or of all for an empty name.
 func (r Reader) Pulse(ctx context.Context, cluster string) (Pulse, error) {
-	pulse := Pulse{Positions: map[string]int64{}, CaughtUp: map[string]time.Time{}}
+	pulse := Pulse{Positions: map[string]int64{}, Ends: map[string]LogEnd{}, CaughtUp: map[string]time.Time{}}
 	var (
 		name          string
 		value         int64
 		newest, lease sql.NullInt64
 	)
-	err := r.each(ctx, `SELECT name, n FROM counters WHERE name >= ? AND name < ? OR name IN (?, ?)`,
-		[]any{"position/", "position0", caughtUpCounter + CatalogFeed, caughtUpCounter + WritesFeed}, []any{&name, &value}, func() {
-			if feed, isFeed := strings.CutPrefix(name, caughtUpCounter); isFeed {
-				pulse.CaughtUp[feed] = time.UnixMilli(value).UTC()
-			} else {
-				pulse.Positions[strings.TrimPrefix(name, "position/")] = value
+	err := r.each(ctx, `SELECT name, n FROM counters WHERE name >= ? AND name < ? OR name >= ? AND name < ? OR name IN (?, ?)`,
+		[]any{"position/", "position0", "end-seen/", "end0", caughtUpCounter + CatalogFeed, caughtUpCounter + WritesFeed}, []any{&name, &value}, func() {
+			switch kind, of, _ := strings.Cut(name, "/"); kind + "/" {
+			case caughtUpCounter:
+				pulse.CaughtUp[of] = time.UnixMilli(value).UTC()
+			case "position/":
+				pulse.Positions[of] = value
+			case "end/":
+				pulse.Ends[of] = LogEnd{At: value, Seen: pulse.Ends[of].Seen}
+			case "end-seen/":
+				pulse.Ends[of] = LogEnd{At: pulse.Ends[of].At, Seen: time.UnixMilli(value).UTC()}
 			}
 		})
 	if err != nil {

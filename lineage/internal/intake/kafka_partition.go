@@ -17,6 +17,8 @@ import (
 const (
 	resumePause = 100 * time.Millisecond
 	lagInterval = 2 * time.Second
+	// endInterval is how often the store is told of a partition's end, for whoever asks about the lag.
+	endInterval = 10 * time.Second
 )
 
 // partitionReader counts one partition for one generation of the group.
@@ -29,7 +31,7 @@ type partitionReader struct {
 	// mu guards what the lag is made of. Only consume changes stored.
 	mu     sync.Mutex
 	stored store.Position
-	end    int64
+	end    store.LogEnd
 }
 
 // run returns only when the generation ends, since returning would end it for the other partitions.
@@ -47,9 +49,24 @@ func (p *partitionReader) run(generation context.Context) {
 			_, _ = p.bounds(ctx) // consume reports a broker's failure
 		}
 	})
+	watcher.Go(func() {
+		for pause := lagInterval; retry.Sleep(ctx, pause); pause = endInterval {
+			_ = p.noteEnd(ctx) // consume reports the store's failure too
+		}
+	})
 	retry.Every(ctx, p.Log, "consume from Kafka", resumePause, p.consume)
 	watcher.Wait()
 	p.Lag.DeleteLabelValues(p.topic, strconv.Itoa(p.id))
+}
+
+func (p *partitionReader) noteEnd(ctx context.Context) error {
+	p.mu.Lock()
+	end := p.end
+	p.mu.Unlock()
+	if end.Seen.IsZero() {
+		return nil
+	}
+	return p.Counter.Store.Update(ctx, func(tx *store.Tx) error { return tx.NoteEnd(ctx, p.positionName(), end) })
 }
 
 // consume reads from the stored offset until something fails. A commit whose outcome is unknown is
@@ -124,7 +141,7 @@ func (p *partitionReader) bounds(ctx context.Context) (bounds kafka.PartitionOff
 		return bounds, kafka.UnknownTopicOrPartition
 	}
 	if bounds = listed.Topics[p.topic][0]; bounds.Error == nil {
-		p.track(func() { p.end = bounds.LastOffset })
+		p.track(func() { p.end = store.LogEnd{At: bounds.LastOffset, Seen: time.Now()} })
 	}
 	return bounds, bounds.Error
 }
@@ -134,6 +151,6 @@ func (p *partitionReader) track(change func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if change(); p.stored.Known {
-		p.Lag.WithLabelValues(p.topic, strconv.Itoa(p.id)).Set(float64(max(0, p.end-p.stored.At)))
+		p.Lag.WithLabelValues(p.topic, strconv.Itoa(p.id)).Set(float64(max(0, p.end.At-p.stored.At)))
 	}
 }

@@ -17,9 +17,8 @@ func (a *app) status() *cobra.Command {
 		Short: "Show how far behind each stage is, and sum up the jobs and the nodes",
 		Long: `Show how far behind each stage is, and sum up the jobs and the nodes.
 
-A stage is ok, has a warning, is idle if it has never run, or is unknown if only another process can
-measure it. Each bypass, pause and leave that is on has a row too. The exit status is 0 whatever
-the rows say.`,
+A stage is ok, has a warning, or is idle if it has never run. Each bypass, pause and leave that is
+on has a row too. The exit status is 0 whatever the rows say.`,
 		Example: "  thermocline status --server https://thermocline:9200 --token-file read.token",
 		Args:    cobra.NoArgs,
 	}, func(ctx context.Context, s *session, _ []string) error {

@@ -104,7 +104,7 @@ type stage struct{ Tone, Name, Lag, Detail string }
 // stageWords has each stage's name, what to do if it has never run, and what if it is behind.
 var stageWords = map[string]struct{ name, idle, behind string }{
 	"events":         {"Query events", "Run thermocline serve lineage, and point the engine's listener at it.", "Check the engine's listener, with thermocline doctor."},
-	"kafka":          {"Kafka", "", "Run more copies of lineage, or check the store's speed."},
+	"kafka":          {"Kafka", "", "Check that lineage runs and reaches the brokers. If it does, run more copies, or check the store's speed."},
 	"tagger":         {"Tagging", "Run thermocline serve tagger.", "Start thermocline serve tagger."},
 	"catalog":        {"Catalog changes", "Run thermocline serve invalidator.", "Check that an invalidator runs, and reaches the metastore."},
 	"writes":         {"Reported writes", "", "Check that an invalidator runs."},

@@ -9,8 +9,6 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-
 	"github.com/thermocline/thermocline/internal/lake"
 	"github.com/thermocline/thermocline/internal/lakeview"
 	"github.com/thermocline/thermocline/internal/metastore"
@@ -63,10 +61,8 @@ type Backends struct {
 	// Nodes returns a client for a node's admin URL, with the daemon token.
 	Nodes func(url string) nodeapi.Client
 	// Self is the process's own admin URL if it runs a cache node, so that a lone node can list its ring.
-	Self string
-	// Metrics are the process's own. They hold the lag of the Kafka partitions that it reads.
-	Metrics prometheus.Gatherer
-	Doctor  func(context.Context) []Finding
+	Self   string
+	Doctor func(context.Context) []Finding
 }
 
 // Local carries out the operations on its back ends. It is safe for concurrent use.

@@ -18,8 +18,6 @@ import (
 const (
 	// Idle is the state of a stage that has never run.
 	Idle = "idle"
-	// Unknown is that of one that only another process can measure.
-	Unknown = "unknown"
 
 	// A stage that is further behind than this has a Warning.
 	maxEventSilence = time.Hour
@@ -27,8 +25,10 @@ const (
 	maxJobWait      = 10 * time.Minute
 	maxKafkaBacklog = 10_000
 
+	// A Kafka partition that nobody has looked at for this long is taken to be given up.
+	forgetPartition = 7 * 24 * time.Hour
+
 	catalogTimeout = 5 * time.Second
-	kafkaLagMetric = "thermocline_lineage_kafka_lag_events"
 )
 
 // Stage says how far behind one part of the loop is.
@@ -126,7 +126,7 @@ func (l *Local) measure(ctx context.Context, scope Scope) (status Status, err er
 	// The daemons stamp their progress by the wall clock, whatever time they take as now.
 	wall := cmp.Or(scope.At, time.Now())
 	status.Jobs = JobCounts{Waiting: jobs.All - jobs.Failed, Retrying: jobs.Failed - jobs.Parked, Parked: jobs.Parked}
-	status.Stages = slices.Concat([]Stage{eventsStage(pulse, l.now(scope))}, l.kafkaStages(pulse), []Stage{
+	status.Stages = slices.Concat([]Stage{eventsStage(pulse, l.now(scope))}, kafkaStages(pulse, wall), []Stage{
 		taggerStage(pulse, wall), l.catalogStage(ctx, pulse, wall), feedStage(store.WritesFeed, pulse, &lastWrite, wall),
 		reconciliationStage(reconciliation, wall), jobsStage(jobs, status.Jobs, wall),
 	})
@@ -150,48 +150,30 @@ func eventsStage(pulse store.Pulse, now time.Time) Stage {
 		since(pulse.NewestQuery, now, maxEventSilence)
 }
 
-// kafkaStages has one for each topic. The store holds only the offsets, and each reader knows its partitions' ends.
-func (l *Local) kafkaStages(pulse store.Pulse) (stages []Stage) {
-	partitions := map[string]int{}
-	for reader := range pulse.Positions {
-		if parts := strings.Split(reader, "/"); parts[0] == "kafka" && len(parts) >= 4 {
-			partitions[parts[len(parts)-2]]++
+// kafkaStages has one for each topic. Its lag is the age of the backlog's figure, which grows while nobody reads.
+func kafkaStages(pulse store.Pulse, now time.Time) (stages []Stage) {
+	backlogs, seen := map[string]int64{}, map[string]time.Time{}
+	for reader, end := range pulse.Ends {
+		parts := strings.Split(reader, "/")
+		if parts[0] != "kafka" || len(parts) < 4 || now.Sub(end.Seen) > forgetPartition {
+			continue
+		}
+		topic := parts[len(parts)-2]
+		backlogs[topic] += max(end.At-pulse.Positions[reader], 0)
+		if oldest, known := seen[topic]; !known || end.Seen.Before(oldest) {
+			seen[topic] = end.Seen
 		}
 	}
-	backlogs := l.kafkaBacklogs()
-	for _, topic := range slices.Sorted(maps.Keys(partitions)) {
-		stage := Stage{Stage: "kafka", State: Unknown, Detail: "topic " + topic + ": ask the lineage that reads it, with --server"}
-		if read := backlogs[topic]; len(read) > 0 {
-			stage.State, stage.Backlog = OK, new(int64)
-			for _, backlog := range read {
-				*stage.Backlog += backlog
-			}
-			stage.Detail = fmt.Sprintf("topic %s: this process reads %d of %d partitions", topic, len(read), partitions[topic])
-			if *stage.Backlog > maxKafkaBacklog {
-				stage.State = Warning
-			}
+	for _, topic := range slices.Sorted(maps.Keys(backlogs)) {
+		stage := Stage{Stage: "kafka", State: OK, Backlog: new(backlogs[topic]), Detail: "topic " + topic}.since(seen[topic], now, maxFeedLag)
+		if stage.State == Warning {
+			stage.Detail += ": no lineage has reached all its partitions since " + seen[topic].Format(time.RFC3339)
+		} else if backlogs[topic] > maxKafkaBacklog {
+			stage.State = Warning
 		}
 		stages = append(stages, stage)
 	}
 	return stages
-}
-
-func (l *Local) kafkaBacklogs() map[string][]int64 {
-	if l.backends.Metrics == nil {
-		return nil
-	}
-	backlogs := map[string][]int64{}
-	families, _ := l.backends.Metrics.Gather() // another collector's failure leaves this one's values
-	for _, family := range families {
-		for _, series := range family.GetMetric() {
-			for _, label := range series.GetLabel() {
-				if family.GetName() == kafkaLagMetric && label.GetName() == "topic" {
-					backlogs[label.GetValue()] = append(backlogs[label.GetValue()], int64(series.GetGauge().GetValue()))
-				}
-			}
-		}
-	}
-	return backlogs
 }
 
 func taggerStage(pulse store.Pulse, now time.Time) Stage {

@@ -11,8 +11,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
@@ -89,19 +87,24 @@ func testImport(t *testing.T, db, oneByOne *store.Store) {
 }
 
 func testLag(t *testing.T, db *store.Store) {
-	ctx, metrics := t.Context(), prometheus.NewRegistry()
-	promauto.With(metrics).NewGaugeVec(prometheus.GaugeOpts{Name: kafkaLagMetric}, []string{"topic", "partition"}).WithLabelValues("here", "0").Set(20_000)
+	ctx := t.Context()
 	storetest.Update(t, db, func(tx *store.Tx) error {
 		_, err := tx.Lease(ctx, "tagger/bi", "one", noon.Add(time.Second))
 		for _, reader := range []string{"kafka/g/here/0", "kafka/g/here/1", "kafka/g/there/0", "invalidator/writes", "invalidator/catalog"} {
 			err = errors.Join(err, tx.Advance(ctx, reader, store.Position{}, 1))
+		}
+		for reader, end := range map[string]store.LogEnd{
+			"kafka/g/here/0": {At: 6001, Seen: noon}, "kafka/g/here/1": {At: 6001, Seen: noon.Add(-5 * time.Second)},
+			"kafka/g/there/0": {At: 3, Seen: noon}, "kafka/g/unread/0": {Seen: noon.Add(-time.Hour)}, "kafka/old/there/0": {At: 9, Seen: noon.AddDate(0, -1, 0)},
+		} {
+			err = errors.Join(err, tx.NoteEnd(ctx, reader, store.LogEnd{At: 1 << 40, Seen: end.Seen}), tx.NoteEnd(ctx, reader, end))
 		}
 		return errors.Join(err, tx.AppendChanges(ctx, store.ReportedWrites, make([]lake.Change, 4)),
 			tx.NoteCaughtUp(ctx, store.WritesFeed, noon.Add(-2*time.Minute)), tx.NoteCaughtUp(ctx, store.CatalogFeed, noon.Add(-time.Second)),
 			tx.RequestReconciliation(ctx, "a gap"), tx.PutTags(ctx, store.Tag{Cluster: "bi", State: store.ToLoad}))
 	})
 	brief := func(cluster string) (rows []string) {
-		stages, err := New(Backends{Store: db, Metrics: metrics}).Lag(ctx, Scope{Cluster: cluster, At: noon})
+		stages, err := New(Backends{Store: db}).Lag(ctx, Scope{Cluster: cluster, At: noon})
 		require.NoError(t, err)
 		for _, s := range stages.Items {
 			row := s.Stage + " " + s.State
@@ -115,7 +118,8 @@ func testLag(t *testing.T, db *store.Store) {
 		return rows
 	}
 	assert.Equal(t, []string{
-		"events idle  ", "kafka warning 20000 ", "kafka unknown  ", "tagger ok 1 ", "catalog ok  1", "writes warning 3 120", "reconciliation warning  ", "jobs ok 0 0",
+		"events idle  ", "kafka warning 12000 5", "kafka ok 2 0", "kafka warning 0 3600",
+		"tagger ok 1 ", "catalog ok  1", "writes warning 3 120", "reconciliation warning  ", "jobs ok 0 0",
 	}, brief(""))
 	assert.Contains(t, brief("adhoc"), "tagger idle 0 ")
 }
