@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"context"
+	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -52,6 +53,9 @@ func (c Client) send(ctx context.Context, method, path string, query url.Values,
 	response, err := c.Do(request)
 	if failure, ok := errors.AsType[*url.Error](err); ok {
 		err = failure.Err
+	}
+	if _, untrusted := errors.AsType[x509.UnknownAuthorityError](err); untrusted {
+		err = fmt.Errorf("%w; give its authority's certificate in --server-ca", err)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("ask %s: %w", c.URL, err)

@@ -128,3 +128,10 @@ func FuzzDecodeQuery(f *testing.F) {
 		}
 	})
 }
+
+func TestAnUnknownAuthorityNamesTheSetting(t *testing.T) {
+	server := httptest.NewTLSServer(http.NotFoundHandler())
+	defer server.Close()
+	_, err := api.Client{URL: server.URL, Do: http.DefaultClient.Do}.Status(t.Context(), operate.Scope{})
+	require.ErrorContains(t, err, "--server-ca")
+}
