@@ -68,6 +68,8 @@ func (n *node) follow(config Config) {
 			Interval: cmp.Or(config.TrafficInterval, defaultTrafficInterval), Log: config.Log,
 		},
 	}
+	n.metrics.gauge("hot_set_age_seconds", "Time since the invalidator last answered a report, or since the start.",
+		func() float64 { return n.hot.Age().Seconds() })
 	if switcher, hasSwitches := config.Controller.(nodeapi.Switcher); hasSwitches {
 		n.orders = orders.NewFollower(orders.Options{
 			Switcher: switcher, Node: config.Name, Cluster: config.Cluster, Dirs: dirs, Log: config.Log,

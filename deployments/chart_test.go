@@ -161,6 +161,15 @@ func TestChartKeepsUnreadyNodesInTheRingAndFromEngines(t *testing.T) {
 	}
 }
 
+func TestChartGivesTheProxyANameThatANodesCertificateCanBear(t *testing.T) {
+	t.Parallel()
+	const secured = `cache: {settings: {tls-cert: /tls/tls.crt}}`
+	assert.Contains(t, output(t, template(t, "1.35.0", secured)), "--advertise-s3=https://$(POD_NAME).bi-thermocline-cache-nodes.")
+	assert.NotContains(t, output(t, template(t, "1.35.0")), "--advertise-s3")
+	printed, _ := template(t, "1.35.0", secured, `{cache: {kind: DaemonSet, disks: [{size: 1TiB, hostPath: /ssd}]}, metaproxy: {enabled: true}}`).CombinedOutput()
+	assert.Contains(t, string(printed), "tls-cert with the proxy needs cache.kind StatefulSet")
+}
+
 func TestChartRestartsOnlyWhatChanged(t *testing.T) {
 	t.Parallel()
 	before := parseManifests(t, output(t, template(t, "1.35.0"))).workloads()

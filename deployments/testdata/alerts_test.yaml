@@ -297,6 +297,20 @@ tests:
 
   - interval: 1m
     input_series:
+      - {series: 'thermocline_cache_hot_set_age_seconds{instance="a:9200", job="thermocline"}', values: 0+60x15}
+    alert_rule_test:
+      - alertname: ThermoclineNodeCutOff
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {instance: "a:9200", job: "thermocline", severity: "warning"}
+            exp_annotations: {summary: "a:9200 cannot reach its invalidator.", runbook: "docs/runbook.md#thermoclinenodecutoff"}
+  - interval: 1m
+    input_series:
+      - {series: 'thermocline_cache_hot_set_age_seconds{instance="a:9200", job="thermocline"}', values: 0+60x8 1x6}
+    alert_rule_test: [{alertname: ThermoclineNodeCutOff, eval_time: 12m, exp_alerts: []}]
+
+  - interval: 1m
+    input_series:
       - {series: 'thermocline_alluxio_job_master_up{instance="a:9200", job="thermocline", cluster="bi"}', values: 0x20}
     alert_rule_test:
       - alertname: ThermoclineAlluxioDown

@@ -40,6 +40,8 @@ type Options struct {
 type Follower struct {
 	options Options
 	current atomic.Pointer[set]
+	// confirmed is when the controller last answered, or else the start.
+	confirmed atomic.Pointer[time.Time]
 
 	limiting sync.Mutex
 	limits   []Limit
@@ -62,6 +64,7 @@ func NewFollower(options Options) *Follower {
 		options.Log.Warn("a saved hot set cannot be read", "error", err)
 	}
 	f.current.Store(&saved)
+	f.confirmed.Store(new(time.Now()))
 	f.limits = saved.limits()
 	return f
 }
@@ -80,6 +83,9 @@ func (f *Follower) AsRead(location lake.Location) (table lake.Location, found bo
 	table, t, _ := f.current.Load().find(location)
 	return table, t.asRead
 }
+
+// Age is how long the controller has not answered a report.
+func (f *Follower) Age() time.Duration { return time.Since(*f.confirmed.Load()) }
 
 // Enforce passes the quotas to Limit again.
 func (f *Follower) Enforce() {
@@ -148,6 +154,7 @@ func (f *Follower) refresh(ctx context.Context) error {
 	if reply.Version != f.version {
 		f.adopt(reply)
 	}
+	f.confirmed.Store(new(time.Now()))
 	f.tidy()
 	return nil
 }

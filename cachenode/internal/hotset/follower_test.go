@@ -79,6 +79,19 @@ func TestCoversWholeComponents(t *testing.T) {
 	assert.Contains(t, w.log.String(), "nonsense")
 }
 
+func TestTheSetAgesWhileReportsFail(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := &world{reportErr: errors.New("down")}
+		f := w.follower()
+		time.Sleep(time.Minute)
+		require.Error(t, f.Refresh(t.Context()))
+		assert.Equal(t, time.Minute, f.Age())
+		w.reportErr = nil
+		w.tag(t, f)
+		assert.Zero(t, f.Age())
+	})
+}
+
 func TestDropsWhatLeavesTheSet(t *testing.T) {
 	w := &world{}
 	f := w.follower()

@@ -70,6 +70,7 @@ func (s *server) cacheConfig(ctx context.Context, process daemons.Process) (*cac
 	if node.Endpoint = urlOf(node.Listener, host); node.TLS != nil {
 		node.Endpoint = strings.Replace(node.Endpoint, "http:", "https:", 1)
 	}
+	node.Endpoint = cmp.Or(settings.AdvertiseS3, node.Endpoint)
 	node.Name = cmp.Or(settings.NodeName, host+"/"+node.Listener.Addr().String())
 	return node, nil
 }

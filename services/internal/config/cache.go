@@ -19,11 +19,11 @@ type Cache struct {
 	Origins                   []Origin
 	Bandwidths, Concurrencies []Limit
 	// Admit is empty unless it was set.
-	Admit                            string
-	MaxAge                           time.Duration
-	Invalidator, Advertise, NodeName string
-	AdmitAlways, AdmitNever          []lake.Location
-	AdmitEncrypted                   bool
+	Admit                                         string
+	MaxAge                                        time.Duration
+	Invalidator, Advertise, AdvertiseS3, NodeName string
+	AdmitAlways, AdmitNever                       []lake.Location
+	AdmitEncrypted                                bool
 
 	KeysFile, TLSCert, TLSKey, TLSCA, AccessLog string
 
@@ -46,6 +46,7 @@ func (c *Cache) Flags(flags *pflag.FlagSet) {
 	one(flags, &c.MaxAge, "max-age", "DURATION", "30s", parseDuration, "trust a file's version for this long; 0 asks the origin every time")
 	one(flags, &c.Invalidator, "invalidator", "URL", "", parseURL, "the invalidator's admin address (default: this process's, if it runs one)")
 	one(flags, &c.Advertise, "advertise", "URL", "", parseURL, "where the invalidator reaches this node's admin address (default: from --admin-listen)")
+	one(flags, &c.AdvertiseS3, "advertise-s3", "URL", "", parseURL, "where the metastore proxy checks this node's S3 address (default: from --listen)")
 	one(flags, &c.NodeName, "node-name", "NAME", "", parseText, "a name that stays the same over restarts (default: host name and --listen; on a ring, an id kept on the disks)")
 
 	one(flags, &c.KeysFile, "keys-file", "FILE", "", parseText, "answer only requests signed with an access key in this YAML file")

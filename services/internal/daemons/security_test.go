@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"syscall"
@@ -14,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/thermocline/thermocline/internal/await"
+	"github.com/thermocline/thermocline/internal/store/storetest"
 )
 
 const secured = " --admin-token-file admin --read-token-file read --events-token-file events --admin-tls-cert tls.crt --admin-tls-key tls.key --admin-tls-ca tls.crt"
@@ -43,6 +45,21 @@ func TestOneProcessNeedsNoDaemonToken(t *testing.T) {
 	s := newSite(t)
 	s.certify("tls", 1)
 	s.serve("cache --disk pages:16MiB --listen 127.0.0.1:0 --origin lake=" + s.lake() + " " + s.controlPlane() + secured).awaitLoad()
+}
+
+func TestANodeReportsTheNameThatItsCertificateBears(t *testing.T) {
+	s := newSite(t)
+	address := "sqlite:" + filepath.Join(s.dir, "named.db")
+	node := s.serve("invalidator cache --disk pages:16MiB --listen 127.0.0.1:0 --advertise-s3 https://localhost:1 --origin lake=" + s.lake() +
+		" --catalog " + s.lake() + " --store " + address)
+	db := storetest.Open(t, address)
+	await.That(t, func(c *assert.CollectT) {
+		caches, err := db.Caches(t.Context())
+		require.NoError(c, err)
+		require.Len(c, caches, 1)
+		assert.Equal(c, "https://localhost:1", caches[0].Endpoint)
+	})
+	assert.Contains(t, s.get(t, node.admin+"/metrics", "").body, "\nthermocline_cache_hot_set_age_seconds ")
 }
 
 func TestTheTokenGoesOnlyWhereAReportWithOneHasSaid(t *testing.T) {

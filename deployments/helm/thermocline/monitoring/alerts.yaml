@@ -177,6 +177,12 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} asks the origin for the version on every GET."
           runbook: docs/runbook.md#thermoclineringunsettled
+      - alert: ThermoclineNodeCutOff
+        expr: thermocline_cache_hot_set_age_seconds > 600
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot reach its invalidator."
+          runbook: docs/runbook.md#thermoclinenodecutoff
       - alert: ThermoclineAlluxioDown
         expr: max by (namespace, job, cluster) (thermocline_alluxio_job_master_up) == 0
         for: 10m

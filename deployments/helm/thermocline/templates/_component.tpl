@@ -15,7 +15,7 @@ A component's dict also has:
 {{- range $setting, $key := .secrets }}
   {{- $_ := set $fixed $setting (print "/etc/thermocline/secret/" $key) }}
 {{- end }}
-{{- range concat (keys $fixed) (list "admin-listen" "listen" "node-name" "advertise") }}
+{{- range concat (keys $fixed) (list "admin-listen" "listen" "node-name" "advertise" "advertise-s3") }}
   {{- if hasKey $settings . }}{{ fail (printf "the chart sets %s itself: take it out of the settings" .) }}{{ end }}
 {{- end }}
 {{- if eq .name "cache" }}{{ $_ := unset $settings "store" }}{{ end }}

@@ -25,6 +25,13 @@ The brackets suit IPv4 and IPv6 alike. Its name decides its share of the ring, s
   {{- if not $stateful }}{{ fail "admin-tls-cert needs cache.kind StatefulSet: a DaemonSet's pods have no name for a certificate to bear" }}{{ end }}
   {{- $args = append $args (printf "--advertise=https://$(POD_NAME).%s:9200" $nodes) }}
 {{- end }}
+{{- if hasKey (merge (dict) $cache.settings .Values.settings) "tls-cert" }}
+  {{- if $stateful }}
+    {{- $args = append $args (printf "--advertise-s3=https://$(POD_NAME).%s:9100" $nodes) }}
+  {{- else if .Values.metaproxy.enabled }}
+    {{- fail "tls-cert with the proxy needs cache.kind StatefulSet: a DaemonSet's pods have no name for a certificate to bear" }}
+  {{- end }}
+{{- end }}
 
 {{- $component := dict "root" . "name" "cache" "args" $args "fixed" $fixed "ports" (dict "s3" 9100)
   "secrets" (dict "admin-token-file" "admin-token" "read-token-file" "read-token" "daemon-token-file" "daemon-token"
