@@ -42,6 +42,7 @@ linters:
             - {pkg: github.com/thermocline/thermocline/invalidator$, desc: only services imports a daemon}
             - {pkg: github.com/thermocline/thermocline/cachenode$, desc: only services imports a daemon}
             - {pkg: github.com/thermocline/thermocline/metaproxy$, desc: only services imports a daemon}
+            - {pkg: github.com/thermocline/thermocline/gateway$, desc: only services imports a daemon}
     errcheck:
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
     revive:

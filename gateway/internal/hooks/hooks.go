@@ -12,7 +12,7 @@ import (
 	"github.com/thermocline/thermocline/gateway/internal/protocol"
 )
 
-// Query is what is known of a query. Only Admit and Answer may change it.
+// Query is what is known of a query. Only Admit, Accept and Answer may change it.
 type Query struct {
 	// ID is empty until a coordinator has taken the query, and Cluster until one has been chosen.
 	ID, Cluster  string
@@ -31,6 +31,8 @@ type Query struct {
 type Admitter interface {
 	// Admit refuses the query by returning an error. It may add notes and client tags.
 	Admit(ctx context.Context, query *Query) *protocol.Error
+	// Accept is the same once a coordinator has checked the login and given the query its id. Nothing has started yet.
+	Accept(ctx context.Context, query *Query) *protocol.Error
 }
 
 // Estimator says how much a statement would read from another data centre.
@@ -57,6 +59,8 @@ type Answerer interface {
 	Answer(ctx context.Context, query *Query, coordinator protocol.Client, base string) *protocol.Page
 	// ServeAnswer takes GET, HEAD and DELETE under AnswersPath.
 	ServeAnswer(w http.ResponseWriter, r *http.Request, base string)
+	// Truncated comes before a partial cancel is forwarded, after which the query may finish with rows missing.
+	Truncated(ctx context.Context, query *Query)
 }
 
 // Watcher follows every query that was admitted.
@@ -88,12 +92,12 @@ const (
 	Finished Outcome = "finished"
 	// Failed ended with the engine's error, or lost its coordinator.
 	Failed Outcome = "failed"
-	// Cancelled was ended by a client, and Stopped by a Watcher.
+	// Cancelled was ended by a client, and Stopped by a hook.
 	Cancelled Outcome = "cancelled"
 	Stopped   Outcome = "stopped"
 	// Answered got its result from the Answerer.
 	Answered Outcome = "answered"
-	// Unsent was admitted, but no coordinator took it: none was up, or the login failed.
+	// Unsent was admitted, but never started: no coordinator was up, the login failed, or Accept refused it.
 	Unsent Outcome = "unsent"
 )
 

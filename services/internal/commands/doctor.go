@@ -85,8 +85,13 @@ func (s *server) examine(ctx context.Context) (_ []operate.Finding, err error) {
 	if err := s.openOrigins(ctx, process.Cache); err != nil {
 		return nil, err
 	}
-	// A node's settings name no store, and the default one is not theirs.
-	if s.Store != "" || s.Catalog != "" || len(s.cache.Disks) == 0 {
+	if len(s.gateway.Routes.Backends) > 0 {
+		if process.Gateway, err = s.gatewayConfig(); err != nil {
+			return nil, err
+		}
+	}
+	// A node's or a gateway's settings may name no store, and the default one is not theirs.
+	if s.Store != "" || s.Catalog != "" || len(s.cache.Disks) == 0 && process.Gateway == nil {
 		if process.Store, err = s.openStore(); err != nil {
 			return nil, err
 		}
@@ -113,7 +118,8 @@ func (s *server) examine(ctx context.Context) (_ []operate.Finding, err error) {
 func (s *server) doctorOf(process daemons.Process) (doctor.Doctor, error) {
 	authorities, err := readAuthorities("--admin-tls-ca", s.process.TLSCA)
 	checks := doctor.Doctor{
-		Store: process.Store, Catalog: process.Catalog, Lineage: process.Lineage, Now: process.Now, Do: nodeapi.NewLink("", authorities).Do,
+		Store: process.Store, Catalog: process.Catalog, Lineage: process.Lineage, Gateway: process.Gateway,
+		Now: process.Now, Do: nodeapi.NewLink("", authorities).Do,
 	}
 	if process.Tagger != nil || process.Invalidator != nil {
 		checks.Storage = &s.storage.Options

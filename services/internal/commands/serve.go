@@ -25,7 +25,7 @@ import (
 	"github.com/thermocline/thermocline/tagger"
 )
 
-var daemonNames = []string{"lineage", "tagger", "invalidator", "cache", "metaproxy"}
+var daemonNames = []string{"lineage", "tagger", "invalidator", "cache", "metaproxy", "gateway"}
 
 // server builds a process from the settings of serve.
 type server struct {
@@ -39,6 +39,7 @@ type server struct {
 	invalidator config.Invalidator
 	alluxio     config.Alluxio
 	metaproxy   config.Metaproxy
+	gateway     config.Gateway
 
 	names []string
 	flags *pflag.FlagSet
@@ -52,6 +53,12 @@ type server struct {
 
 func (s *server) serves(daemon string) bool { return slices.Contains(s.names, daemon) }
 
+// uses reports whether a setting is one of the daemons that are served.
+func (s *server) uses(setting string) bool {
+	owner := s.owners[setting]
+	return owner == "" || s.serves(owner) || setting == "listen" && s.serves("gateway")
+}
+
 func (s *server) define(flags *pflag.FlagSet) {
 	s.flags, s.owners = flags, map[string]string{}
 	s.process.Flags(flags)
@@ -59,32 +66,38 @@ func (s *server) define(flags *pflag.FlagSet) {
 	for daemon, define := range map[string]func(*pflag.FlagSet){
 		"lineage": s.lineage.Flags, "tagger": s.tagger.Flags, "cache": s.cache.Flags, "metaproxy": s.metaproxy.Flags,
 		"invalidator": func(flags *pflag.FlagSet) { s.invalidator.Flags(flags); s.alluxio.Flags(flags) },
+		"gateway": func(flags *pflag.FlagSet) {
+			s.gateway.Flags(flags)
+		},
 	} {
 		own := pflag.NewFlagSet(daemon, pflag.ContinueOnError)
 		define(own)
 		own.VisitAll(func(flag *pflag.Flag) { s.owners[flag.Name], flag.Usage = daemon, daemon+": "+flag.Usage })
 		flags.AddFlagSet(own)
 	}
+	flags.Lookup("listen").Usage += "; in a process with a gateway and no cache, take queries here"
 }
 
 func (a *app) serve() *cobra.Command {
 	s := &server{app: a}
 	command := &cobra.Command{
 		Use:   "serve DAEMON…",
-		Short: "Run any mix of lineage, tagger, invalidator, cache and metaproxy",
+		Short: "Run any mix of lineage, tagger, invalidator, cache, metaproxy and gateway",
 		Long: `Run any mix of the daemons in one process, until SIGTERM or an interrupt. SIGHUP reloads
-rules, budgets, keys, tokens and certificates.
+rules, budgets, backends, keys, tokens and certificates.
 
   lineage      counts query events from Kafka, and from POST /v1/events on the admin address
   tagger       applies the plan on a schedule
   invalidator  follows changes, and tells the caches what to admit, load and evict
   cache        answers S3 reads from local disks
-  metaproxy    stands between engines and the metastore, and points tagged partitions at a cache`,
+  metaproxy    stands between engines and the metastore, and points tagged partitions at a cache
+  gateway      takes queries for several clusters, and sends each to its data`,
 		Example: `  thermocline serve lineage tagger invalidator --catalog thrift://metastore:9083 --admin-listen 127.0.0.1:9200
-  thermocline serve cache --disk /ssd1/cache:2TiB --origin lake=s3://lake --invalidator http://127.0.0.1:9200`,
+  thermocline serve cache --disk /ssd1/cache:2TiB --origin lake=s3://lake --invalidator http://127.0.0.1:9200
+  thermocline serve gateway --listen 127.0.0.1:8080 --backend bi=http://trino-bi:8080 --backend etl=http://trino-etl:8080`,
 		ValidArgs: daemonNames,
-		RunE: func(command *cobra.Command, names []string) error {
-			s.names, s.known = names, settingNames(command.Root())
+		RunE: func(command *cobra.Command, _ []string) error {
+			s.known = settingNames(command.Root())
 			err := s.run(command.Context())
 			if command.Context().Err() != nil && errors.Is(err, context.Canceled) {
 				return nil // a stop during the start is a stop like any other
@@ -103,10 +116,10 @@ rules, budgets, keys, tokens and certificates.
 				return fmt.Errorf("%q is no daemon; want one of %s", name, strings.Join(daemonNames, ", "))
 			}
 		}
-		s.given = config.Given(command.Flags())
+		s.names, s.given = names, config.Given(command.Flags())
 		command.Flags().Visit(func(flag *pflag.Flag) {
-			if owner := s.owners[flag.Name]; owner != "" && !slices.Contains(names, owner) {
-				err = fmt.Errorf("--%s is a setting of %s, which is not being served", flag.Name, owner)
+			if !s.uses(flag.Name) {
+				err = fmt.Errorf("--%s is a setting of %s, which is not being served", flag.Name, s.owners[flag.Name])
 			}
 		})
 		return err
@@ -169,9 +182,15 @@ func (s *server) configure(ctx context.Context, process *daemons.Process) (err e
 			return err
 		}
 	}
-	needsCatalog := process.Tagger != nil || process.Invalidator != nil
+	if s.serves("gateway") {
+		if err := s.openGateway(process); err != nil {
+			return err
+		}
+	}
+	needsCatalog := process.Tagger != nil || process.Invalidator != nil || process.Gateway != nil && s.Catalog != ""
 	// A proxy that rewrites nothing still reads the switches, if it is given a store.
-	if needsCatalog || process.Lineage != nil || process.Metaproxy != nil && (len(s.metaproxy.Readable) > 0 || s.Store != "") {
+	if needsCatalog || process.Lineage != nil || process.Gateway != nil && s.Store != "" ||
+		process.Metaproxy != nil && (len(s.metaproxy.Readable) > 0 || s.Store != "") {
 		if process.Store, err = s.openStore(); err != nil {
 			return err
 		}
@@ -197,7 +216,10 @@ func (s *server) listen(setting, address string) (net.Listener, error) {
 		return nil, usagef("%s: %w", setting, err)
 	}
 	if !s.mayListen(resolved.IP) {
-		remedy := map[string]string{"--admin-listen": "set --admin-token-file or, ", "--listen": "set --keys-file or, "}[setting]
+		remedy := map[string]string{
+			"--admin-listen": "set --admin-token-file or, ", "--listen": "set --keys-file or, ",
+			gatewayAddress: "set --gateway-tls-cert and let the coordinators ask for a login or, ",
+		}[setting]
 		return nil, usagef("%s %s is beyond loopback, and anyone who reaches it would be served; "+
 			"%sif your network keeps others out, add --allow-unauthenticated", setting, address, remedy)
 	}

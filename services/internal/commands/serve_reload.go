@@ -24,10 +24,12 @@ const watchInterval = 2 * time.Second
 var (
 	// reloadedFiles are read again by a reload, and fixedFiles only at the start.
 	reloadedFiles = strings.Fields(`admin-token-file read-token-file daemon-token-file events-token-file admin-tls-cert admin-tls-key
-		admin-tls-ca keys-file tls-cert tls-key metaproxy-tls-cert metaproxy-tls-key`)
-	fixedFiles = strings.Fields(`store-password-file peer-secret-file tls-ca kafka-password-file kafka-ca-file catalog-ca-file metaproxy-cache-ca`)
+		admin-tls-ca keys-file tls-cert tls-key metaproxy-tls-cert metaproxy-tls-key gateway-tls-cert gateway-tls-key`)
+	fixedFiles = strings.Fields(`store-password-file peer-secret-file tls-ca kafka-password-file kafka-ca-file catalog-ca-file metaproxy-cache-ca
+		backend-ca backend-password-file redis-password-file`)
 	// reloadedRules are the other settings that a reload replaces.
-	reloadedRules = strings.Fields(`min-heat always never quota budget mode remote remote-weight admit-always admit-never metaproxy-readable`)
+	reloadedRules = strings.Fields(`min-heat always never quota budget mode remote remote-weight admit-always admit-never metaproxy-readable
+		backend backend-drain route`)
 )
 
 // reloadStep reads and checks its part of the next settings. Only commit, which cannot fail, changes anything.
@@ -149,7 +151,7 @@ func (s *server) readSettingsAgain() (*server, error) {
 func (s *server) fingerprints() map[string]string {
 	prints := map[string]string{}
 	s.flags.VisitAll(func(flag *pflag.Flag) {
-		if owner := s.owners[flag.Name]; owner != "" && !s.serves(owner) || flag.Name == "help" {
+		if !s.uses(flag.Name) || flag.Name == "help" {
 			return
 		}
 		prints[flag.Name] = strings.Join(config.Texts(flag), "\n")

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/thermocline/thermocline/cachenode"
+	"github.com/thermocline/thermocline/gateway"
 	"github.com/thermocline/thermocline/internal/lakeview"
 	"github.com/thermocline/thermocline/internal/metastore"
 	"github.com/thermocline/thermocline/internal/nodeapi"
@@ -44,6 +45,7 @@ type Process struct {
 	Invalidator *invalidator.Config
 	Cache       *cachenode.Config
 	Metaproxy   *metaproxy.Config
+	Gateway     *gateway.Config
 
 	// Store is nil when no daemon needs one.
 	Store   *store.Store
@@ -68,6 +70,9 @@ type Process struct {
 	Systemd    *sdnotify.Notifier
 	// Reloads runs beside the daemons.
 	Reloads func(context.Context, prometheus.Registerer)
+
+	// gateway is made before the admin address, whose routes ask it.
+	gateway *gateway.Gateway
 }
 
 // Run works until the context ends or a daemon fails, which stops the others.
@@ -78,6 +83,16 @@ func (p Process) Run(signalled context.Context) error {
 		Name: "thermocline_build_info", Help: "Always 1. The labels name the release.",
 		ConstLabels: prometheus.Labels{"version": p.Version, "goversion": runtime.Version()},
 	}).Set(1)
+	var gatewayReady func()
+	if p.Gateway != nil {
+		c := *p.Gateway
+		c.Store, c.Catalog, c.Storage, c.Now, c.Metrics, c.Log = p.Store, p.Catalog, p.Storage, p.Now, server.Metrics, p.Log.With("daemon", "gateway")
+		c.Ready = func() { gatewayReady() }
+		var err error
+		if p.gateway, err = gateway.New(c); err != nil {
+			return fmt.Errorf("gateway: %w", err)
+		}
+	}
 	p.mount(server)
 	ctx, stop := context.WithCancel(context.WithoutCancel(signalled))
 	defer stop()
@@ -140,6 +155,12 @@ func (p Process) Run(signalled context.Context) error {
 		start("metaproxy", false, func(log *slog.Logger, ready func()) error {
 			c.Store, c.Now, c.Metrics, c.Log, c.Ready = p.Store, p.Now, server.Metrics, log, ready
 			return metaproxy.Run(ctx, *c)
+		})
+	}
+	if p.gateway != nil {
+		start("gateway", false, func(_ *slog.Logger, ready func()) error {
+			gatewayReady = ready
+			return p.gateway.Run(ctx)
 		})
 	}
 	if p.Lineage != nil || p.Tagger != nil || p.Invalidator != nil {

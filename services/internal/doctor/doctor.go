@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/thermocline/thermocline/gateway"
 	"github.com/thermocline/thermocline/internal/alluxio"
 	"github.com/thermocline/thermocline/internal/metastore"
 	"github.com/thermocline/thermocline/internal/nodeapi"
@@ -32,6 +33,7 @@ type Doctor struct {
 	// Storage reaches the tagged locations, as the tagger and the sweep do.
 	Storage *origin.Options
 	Alluxio []alluxio.Target
+	Gateway *gateway.Config
 
 	Origins map[string]origin.Origin
 	Disks   []localcache.Disk
@@ -50,7 +52,7 @@ type (
 
 // Run changes nothing, except that it brings the store's schema up to date as any command does.
 func (d Doctor) Run(ctx context.Context) []operate.Finding {
-	found := together(ctx, d.checkStore, d.checkCatalog, d.checkKafka, d.checkAlluxio, d.checkOrigins, d.checkDisks, d.checkInvalidator)
+	found := together(ctx, d.checkStore, d.checkCatalog, d.checkKafka, d.checkAlluxio, d.checkOrigins, d.checkDisks, d.checkInvalidator, d.checkGateway)
 	// What stands on a dependency that has failed would only repeat its error.
 	if hasFailed(found, catalogCheck) {
 		d.Catalog = nil
