@@ -273,6 +273,29 @@ paths:
           description: Done
           content: {application/json: {schema: {$ref: '#/components/schemas/Nodes'}}}
         default: {$ref: '#/components/responses/Error'}
+  /v1/files:
+    post:
+      operationId: files
+      tags: [operator]
+      summary: The live files of a table that may hold a matching row; it tells of the lake's values, so it takes the admin token
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [target]
+              properties:
+                target: {type: string, description: 'DB.TABLE, an s3:// URL, or a URL under the origins or the warehouse of the process'}
+                where: {type: string, description: 'a SQL condition, of at most 256 KiB'}
+                time_zone: {type: string, description: 'that of the engine''s session, such as UTC. Without it, any is allowed for'}
+                read_optimized: {type: boolean, description: leave out Hudi's logs}
+                engine: {type: string, enum: [duckdb, spark, trino], description: also spell the answer for this engine}
+      responses:
+        '200':
+          description: Done
+          content: {application/json: {schema: {$ref: '#/components/schemas/Selection'}}}
+        default: {$ref: '#/components/responses/Error'}
   /v1/load:
     post:
       operationId: load
@@ -287,7 +310,10 @@ paths:
               required: [location]
               properties:
                 cluster: {type: string, description: 'one engine cluster, not all'}
-                location: {type: string, description: 'a file or a folder, such as s3://lake/sales.db/orders'}
+                location: {type: string, description: 'a file or a folder, such as s3://lake/sales.db/orders. With where, a target of /v1/files'}
+                where: {type: string, description: 'a SQL condition, of at most 256 KiB'}
+                time_zone: {type: string, description: 'that of the engine''s session, such as UTC. Without it, any is allowed for'}
+                read_optimized: {type: boolean, description: leave out Hudi's logs}
       responses:
         '200':
           description: One JSON object a line
@@ -1192,6 +1218,34 @@ components:
               reason: {type: string}
         total: {type: integer, description: 'rows in the whole list, as filtered'}
         next: {type: string, description: the next page's cursor; absent on the last page}
+    Selection:
+      type: object
+      required: [files, live, live_bytes, ruled_out, unlisted_partitions]
+      properties:
+        files:
+          type: array
+          items:
+            type: object
+            required: [path, bytes, kind]
+            properties:
+              path: {type: string}
+              bytes: {type: integer}
+              kind: {type: string, enum: [base, log]}
+        live: {type: integer, description: the files that were listed}
+        live_bytes: {type: integer}
+        ruled_out:
+          type: object
+          description: Each file counts for the first index that ruled it out.
+          required: [partitions, metadata_table, footers, record_keys, bloom_filters]
+          properties:
+            partitions: {type: integer}
+            metadata_table: {type: integer}
+            footers: {type: integer}
+            record_keys: {type: integer}
+            bloom_filters: {type: integer}
+        unlisted_partitions: {type: integer, description: 'ruled out by their names in the catalog, so their files are counted nowhere'}
+        notes: {type: array, items: {type: string}, description: what could not be used}
+        text: {type: string, description: the answer as the engine takes it}
     RejectedBody:
       type: object
       required: [body, whole]

@@ -101,7 +101,7 @@ func TestTheClientNamesWhatIsWrongWithAServer(t *testing.T) {
 		},
 	} {
 		client := clientOf(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { reply(w) }))
-		assert.ErrorContains(t, client.Load(t.Context(), operate.WorkRequest{}, func(nodeapi.Progress) {}), want)
+		assert.ErrorContains(t, client.Load(t.Context(), operate.LoadRequest{}, func(nodeapi.Progress) {}), want)
 	}
 }
 

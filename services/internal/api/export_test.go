@@ -19,7 +19,7 @@ func (s stream[Request, Report, Result]) describe() (string, []string) {
 func RequestFields() map[string][]string {
 	all := map[string][]string{}
 	for _, route := range []interface{ describe() (string, []string) }{
-		heatRoute, tagsRoute, planRoute, applyRoute, whyRoute, overridesRoute, overrideRoute, clearRoute, importRoute, jobsRoute, retryRoute,
+		heatRoute, tagsRoute, planRoute, applyRoute, whyRoute, filesRoute, overridesRoute, overrideRoute, clearRoute, importRoute, jobsRoute, retryRoute,
 		nodesRoute, loadStream, evictStream, verifyStream, switchesRoute, turnRoute, footprintRoute, lagRoute, statusRoute, doctorRoute,
 		ingestStream, rejectedRoute, rejectedBodyRoute,
 	} {

@@ -152,6 +152,8 @@ func TestTheContractIsWhatAProcessServes(t *testing.T) {
 		{"GET /v1/tags", 200, `"partition":"dt=1"`},
 		{"GET /v1/why?target=sales.orders/dt=1&cluster=bi", 200, "is cached for bi"},
 		{"POST /v1/load" + location, 200, `"files":1,"bytes":4,"done":true`},
+		{`POST /v1/files {"target":"sales.orders","where":"dt = 1 AND f(x)","engine":"spark"}`, 200, `/dt=1/a","bytes":4,"kind":"base"}`},
+		{`POST /v1/load {"location":"sales.orders","where":"dt = 1","time_zone":"UTC"}`, 200, `"files":1,"bytes":4,"done":true`},
 		{"POST /v1/verify", 200, `"done":true`},
 		{"POST /v1/evict" + location, 200, `"done":true`},
 		{"POST /v1/ring/load" + location, 200, `"files":1`},

@@ -8,6 +8,7 @@ import (
 
 	"github.com/thermocline/thermocline/internal/nodeapi"
 	"github.com/thermocline/thermocline/services/internal/operate"
+	"github.com/thermocline/thermocline/skipping"
 )
 
 // route ties a path to its types, for the server and the client alike. A GET has its request in the
@@ -27,6 +28,8 @@ var (
 	planRoute  = route[operate.PlanRequest, operate.Plan]{get, "/v1/plan"}
 	applyRoute = route[operate.PlanRequest, operate.Plan]{post, "/v1/plan/apply"}
 	whyRoute   = route[operate.WhyRequest, operate.Explanation]{get, "/v1/why"}
+	// Its answers tell of the values in the lake, so it takes the admin token.
+	filesRoute = route[skipping.FilesQuery, skipping.Selection]{post, "/v1/files"}
 
 	overridesRoute = route[operate.ListRequest, operate.Page[operate.Override]]{get, "/v1/overrides"}
 	overrideRoute  = route[operate.OverrideRequest, operate.Plan]{post, "/v1/overrides"}
@@ -36,7 +39,7 @@ var (
 	jobsRoute    = route[operate.JobsRequest, operate.Page[operate.Job]]{get, "/v1/jobs"}
 	retryRoute   = route[operate.RetryRequest, operate.Retried]{post, "/v1/jobs/retry"}
 	nodesRoute   = route[operate.NodesRequest, operate.Page[operate.Node]]{get, "/v1/nodes"}
-	loadStream   = stream[operate.WorkRequest, nodeapi.Progress, none]{"/v1/load"}
+	loadStream   = stream[operate.LoadRequest, nodeapi.Progress, none]{"/v1/load"}
 	evictStream  = stream[operate.WorkRequest, nodeapi.Progress, none]{"/v1/evict"}
 	verifyStream = stream[operate.WorkRequest, nodeapi.Verification, none]{"/v1/verify"}
 
@@ -62,6 +65,7 @@ func Mount(mux *http.ServeMux, backends operate.Backends) {
 	planRoute.serve(s, local.Plan)
 	applyRoute.serve(s, local.Apply)
 	whyRoute.serve(s, local.Why)
+	filesRoute.serve(s, local.Files)
 
 	overridesRoute.serve(s, local.Overrides)
 	overrideRoute.serve(s, local.Override)
@@ -112,6 +116,10 @@ func (c Client) Why(ctx context.Context, r operate.WhyRequest) (operate.Explanat
 	return list[operate.Answer](ctx, c, whyRoute, r)
 }
 
+func (c Client) Files(ctx context.Context, r skipping.FilesQuery) (skipping.Selection, error) {
+	return filesRoute.call(ctx, c, r)
+}
+
 func (c Client) Overrides(ctx context.Context, r operate.ListRequest) (operate.Page[operate.Override], error) {
 	return list[operate.Override](ctx, c, overridesRoute, r)
 }
@@ -144,7 +152,7 @@ func (c Client) Nodes(ctx context.Context, r operate.NodesRequest) (operate.Page
 	return list[operate.Node](ctx, c, nodesRoute, r)
 }
 
-func (c Client) Load(ctx context.Context, r operate.WorkRequest, report func(nodeapi.Progress)) error {
+func (c Client) Load(ctx context.Context, r operate.LoadRequest, report func(nodeapi.Progress)) error {
 	return work(ctx, c, loadStream, r, report)
 }
 

@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/thermocline/thermocline/internal/nodeapi"
+	"github.com/thermocline/thermocline/services/internal/config"
 	"github.com/thermocline/thermocline/services/internal/operate"
 	"github.com/thermocline/thermocline/services/internal/progress"
 	"github.com/thermocline/thermocline/services/internal/render"
@@ -19,12 +21,7 @@ import (
 func (a *app) cacheGroup() *cobra.Command {
 	return group("cache", "Inspect, load, evict and verify cache nodes: the ring of --node, or all that --server knows",
 		a.cacheStatus(),
-		a.ringCommand(&cobra.Command{
-			Use:     "load URL",
-			Short:   "Read the admitted files at or under a location into the ring",
-			Example: "  thermocline cache load s3://lake/sales.db/orders/dt=2026-12-01",
-			Args:    oneLocation,
-		}, (*session).load),
+		a.cacheLoad(),
 		a.ringCommand(&cobra.Command{
 			Use:     "evict URL",
 			Short:   "Drop the pages and versions at or under a location from every node",
@@ -93,8 +90,45 @@ A disk is healthy, full or failed.`,
 	})
 }
 
-func (s *session) load(ctx context.Context, request operate.WorkRequest) error {
-	reports, err := s.follow(ctx, "loading", s.operator.Load, request)
+func (a *app) cacheLoad() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "load URL",
+		Short: "Read the admitted files at or under a location into the ring",
+		Long: `Read the admitted files at or under a location into the ring.
+
+With --where it reads only those that "thermocline files" lists, and also takes DB.TABLE.`,
+		Example: `  thermocline cache load s3://lake/sales.db/orders/dt=2026-12-01
+  thermocline cache load s3://lake/sales.db/orders --where "city = 'Lyon'"`,
+		Args: oneLocation,
+	}
+	s := &session{app: a}
+	condition := s.conditionFlags(command)
+	command.PreRunE = func(_ *cobra.Command, args []string) (err error) {
+		if condition.Where != "" {
+			s.target, err = asTarget(args[0])
+		}
+		return err
+	}
+	return s.operation(needsNode, command, func(ctx context.Context, s *session, location []string) error {
+		if location[0] == "" {
+			return usagef("the location is empty")
+		}
+		if condition.Where != "" {
+			// The load chooses again, from the statistics that this leaves in memory.
+			selection, err := s.choose(ctx, condition.Query(s.target))
+			if err != nil {
+				return err
+			}
+			s.tellRuledOut(selection)
+		}
+		return s.load(ctx, operate.WorkRequest{Cluster: s.Cluster, Location: cmp.Or(s.target, location[0])}, *condition)
+	})
+}
+
+func (s *session) load(ctx context.Context, request operate.WorkRequest, only config.Condition) error {
+	reports, err := s.follow(ctx, "loading", func(ctx context.Context, request operate.WorkRequest, report func(nodeapi.Progress)) error {
+		return s.operator.Load(ctx, operate.LoadRequest{WorkRequest: request, Where: only.Where, TimeZone: only.TimeZone, ReadOptimized: only.ReadOptimized}, report)
+	}, request)
 	if err != nil {
 		return err
 	}

@@ -32,6 +32,7 @@ type server struct {
 	*app
 	process config.Serve
 	storage config.Storage
+	filters config.FilterCache
 	lineage config.Lineage
 	tagger  config.Tagger
 	cache   config.Cache
@@ -63,6 +64,7 @@ func (s *server) define(flags *pflag.FlagSet) {
 	s.flags, s.owners = flags, map[string]string{}
 	s.process.Flags(flags)
 	s.storage.Flags(flags)
+	s.filters.Flags(flags)
 	for daemon, define := range map[string]func(*pflag.FlagSet){
 		"lineage": s.lineage.Flags, "tagger": s.tagger.Flags, "cache": s.cache.Flags, "metaproxy": s.metaproxy.Flags,
 		"invalidator": func(flags *pflag.FlagSet) { s.invalidator.Flags(flags); s.alluxio.Flags(flags) },
@@ -141,6 +143,7 @@ func (s *server) run(ctx context.Context) error {
 	if err := s.configure(ctx, &process); err != nil {
 		return err
 	}
+	process.Finder = s.finder(process)
 	checks, err := s.doctorOf(process)
 	if err != nil {
 		return err

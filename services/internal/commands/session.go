@@ -11,7 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/thermocline/thermocline/internal/lakeview"
+	"github.com/thermocline/thermocline/internal/metastore"
 	"github.com/thermocline/thermocline/internal/nodeapi"
+	"github.com/thermocline/thermocline/internal/store"
 	"github.com/thermocline/thermocline/internal/tags"
 	"github.com/thermocline/thermocline/services/internal/admin"
 	"github.com/thermocline/thermocline/services/internal/api"
@@ -31,6 +33,8 @@ const (
 	needsCatalog
 	// needsNode asks the ring of --node.
 	needsNode
+	// needsLake reads storage, and the catalog only for a table's name.
+	needsLake
 )
 
 var everything = operate.Paging{Limit: operate.All}
@@ -45,11 +49,17 @@ type session struct {
 	remote  config.Remote
 	storage config.Storage
 	ring    config.Ring
+	filters config.FilterCache
+	// target is the folder or the table of a command that chooses files.
+	target string
 }
 
 // operation completes a command that works on the back ends, or through --server.
 func (a *app) operation(needs needs, command *cobra.Command, run func(context.Context, *session, []string) error) *cobra.Command {
-	s := &session{app: a}
+	return (&session{app: a}).operation(needs, command, run)
+}
+
+func (s *session) operation(needs needs, command *cobra.Command, run func(context.Context, *session, []string) error) *cobra.Command {
 	switch s.remote.Flags(command.Flags()); needs {
 	case needsCatalog:
 		s.storage.Flags(command.Flags())
@@ -87,7 +97,6 @@ func (a *app) operation(needs needs, command *cobra.Command, run func(context.Co
 	return command
 }
 
-// connect takes, without --catalog, the one that the last plan was applied to.
 func (s *session) connect(ctx context.Context, needs needs) (err error) {
 	backends := operate.Backends{Storage: lakeview.NewStorage(s.storage.Options), Now: s.now, Log: s.logger("warn")}
 	if needs == needsNode {
@@ -95,27 +104,36 @@ func (s *session) connect(ctx context.Context, needs needs) (err error) {
 		var link *nodeapi.Link
 		link, err = s.link()
 		backends.Self, backends.Nodes = s.ring.Node, func(url string) nodeapi.Client { return nodeapi.Client{URL: url, Link: link} }
-	} else {
+	} else if needs != needsLake {
 		backends.Store, err = s.connectStore(ctx)
+	}
+	if err == nil && s.target != "" {
+		err = s.connectLake(ctx, &backends)
 	}
 	if err != nil {
 		return err
 	}
 	if needs == needsCatalog || needs == mayUseCatalog {
-		applied, err := tags.ReadApplied(ctx, backends.Store.Reader)
-		if err != nil {
+		if backends.Catalog, err = s.connectCatalog(ctx, backends.Store, needs == needsCatalog); err != nil {
 			return err
 		}
-		if s.Catalog = cmp.Or(s.Catalog, applied.Catalog); s.Catalog != "" || needs == needsCatalog {
-			if backends.Catalog, err = s.openCatalog(backends.Store); err != nil {
-				return err
-			}
-		}
-		s.Catalog = "" // it is the one in use, and needs no check
 	}
 	s.local = operate.New(backends)
 	s.operator, s.local.GoByReports = s.local, true
 	return nil
+}
+
+// connectCatalog takes, without --catalog, the one that the last plan was applied to.
+func (s *session) connectCatalog(ctx context.Context, db *store.Store, isNeeded bool) (catalog metastore.Catalog, _ error) {
+	applied, err := tags.ReadApplied(ctx, db.Reader)
+	if err != nil {
+		return nil, err
+	}
+	if s.Catalog = cmp.Or(s.Catalog, applied.Catalog); s.Catalog != "" || isNeeded {
+		catalog, err = s.openCatalog(db)
+	}
+	s.Catalog = "" // it is the one in use, and needs no check
+	return catalog, err
 }
 
 func (s *session) client() (api.Client, error) {

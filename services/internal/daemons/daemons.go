@@ -29,6 +29,7 @@ import (
 	"github.com/thermocline/thermocline/services/internal/admin"
 	"github.com/thermocline/thermocline/services/internal/operate"
 	"github.com/thermocline/thermocline/services/internal/sdnotify"
+	"github.com/thermocline/thermocline/skipping"
 	"github.com/thermocline/thermocline/tagger"
 )
 
@@ -62,6 +63,8 @@ type Process struct {
 	SelfURL string
 	// Storage gives a plan the sizes that the catalog lacks.
 	Storage *lakeview.Storage
+	// Finder answers which files may match a condition.
+	Finder *skipping.Finder
 	// Doctor tries the process's dependencies.
 	Doctor  func(context.Context) []operate.Finding
 	Version string

@@ -13,7 +13,7 @@ import (
 // mount gives the admin address what operators use, whichever daemons run.
 func (p Process) mount(server *admin.Server) {
 	backends := operate.Backends{
-		Store: p.Store, Catalog: p.Catalog, Storage: p.Storage, Now: p.Now, Log: p.Log, Nodes: p.nodeClient, Doctor: p.Doctor,
+		Store: p.Store, Catalog: p.Catalog, Storage: p.Storage, Finder: p.Finder, Now: p.Now, Log: p.Log, Nodes: p.nodeClient, Doctor: p.Doctor,
 	}
 	if p.Tagger != nil {
 		backends.Tagger = new(*p.Tagger)

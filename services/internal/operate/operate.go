@@ -15,6 +15,7 @@ import (
 	"github.com/thermocline/thermocline/internal/nodeapi"
 	"github.com/thermocline/thermocline/internal/store"
 	"github.com/thermocline/thermocline/services/internal/render"
+	"github.com/thermocline/thermocline/skipping"
 	"github.com/thermocline/thermocline/tagger"
 )
 
@@ -25,6 +26,7 @@ type Operator interface {
 	Plan(context.Context, PlanRequest) (Plan, error)
 	Apply(context.Context, PlanRequest) (Plan, error)
 	Why(context.Context, WhyRequest) (Explanation, error)
+	Files(context.Context, skipping.FilesQuery) (skipping.Selection, error)
 
 	Overrides(context.Context, ListRequest) (Page[Override], error)
 	Override(context.Context, OverrideRequest) (Plan, error)
@@ -34,7 +36,7 @@ type Operator interface {
 	Jobs(context.Context, JobsRequest) (Page[Job], error)
 	Retry(context.Context, RetryRequest) (Retried, error)
 	Nodes(context.Context, NodesRequest) (Page[Node], error)
-	Load(context.Context, WorkRequest, func(nodeapi.Progress)) error
+	Load(context.Context, LoadRequest, func(nodeapi.Progress)) error
 	Evict(context.Context, WorkRequest, func(nodeapi.Progress)) error
 	Verify(context.Context, WorkRequest, func(nodeapi.Verification)) error
 	Status(context.Context, Scope) (Status, error)
@@ -56,6 +58,7 @@ type Backends struct {
 	Tagger *tagger.Config
 	// Storage gives plans the sizes that the catalog lacks, in a process without a Tagger.
 	Storage *lakeview.Storage
+	Finder  *skipping.Finder
 	Now     func() time.Time
 	Log     *slog.Logger
 	// Nodes returns a client for a node's admin URL, with the daemon token.
@@ -67,7 +70,7 @@ type Backends struct {
 
 // Local carries out the operations on its back ends. It is safe for concurrent use.
 type Local struct {
-	// Progress, if set, is told how far a plan has come.
+	// Progress, if set, is told how far a plan, or the reading of footers, has come.
 	Progress func(done, total int)
 	// GoByReports is for a caller that may have no way to the nodes. One that it cannot ask is up if it has reported lately.
 	GoByReports bool

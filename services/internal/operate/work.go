@@ -20,14 +20,29 @@ type WorkRequest struct {
 	Location string `json:"location,omitempty"`
 }
 
+// LoadRequest may narrow a load.
+type LoadRequest struct {
+	WorkRequest
+	// Where has a load take only the files that may match, as in a skipping.FilesQuery. Location is then its Target.
+	Where         string `json:"where,omitempty"`
+	TimeZone      string `json:"time_zone,omitempty"`
+	ReadOptimized bool   `json:"read_optimized,omitempty"`
+}
+
 var errNoLocation = Errorf(Invalid, "name a location, such as s3://lake/sales.db/orders")
 
 // Load implements Operator. It reads the admitted files at or under a location into each ring that has its origin.
-func (l *Local) Load(ctx context.Context, request WorkRequest, report func(nodeapi.Progress)) error {
+func (l *Local) Load(ctx context.Context, request LoadRequest, report func(nodeapi.Progress)) error {
 	if request.Location == "" {
 		return errNoLocation
 	}
-	return everywhere(ctx, l, request, nodeapi.Client.LoadAll, report, failedProgress)
+	if request.Where != "" {
+		return l.loadMatching(ctx, request, report)
+	}
+	if request.ReadOptimized {
+		return Errorf(Invalid, "a read-optimized load needs a condition, if only TRUE")
+	}
+	return everywhere(ctx, l, request.WorkRequest, nodeapi.Client.LoadAll, report, failedProgress)
 }
 
 // Evict implements Operator. It drops what lies at or under a location from each ring that has its origin.

@@ -21,7 +21,9 @@ const (
 type Column struct {
 	// Name is as a predicate spells it. Two columns can share one.
 	Name string
-	Type predicate.Type
+	// Spelling is the name in the file's own letter case.
+	Spelling string
+	Type     predicate.Type
 	// Stats cover the whole file, and lack Holds.
 	Stats     predicate.Stats
 	HasFilter bool
@@ -89,11 +91,11 @@ func (s *schema) readFields(count int32, of parent) error {
 			s.leaves = append(s.leaves, leaf{field.Name, field.Type.V})
 		}
 		if !of.isUnlisted {
-			column.Name = of.prefix + predicate.Fold(field.Name)
+			column.Name, column.Spelling = predicate.Fold(of.prefix+field.Name), of.prefix+field.Name
 			s.columns = append(s.columns, column)
 		}
 		isStruct := !isRepeated && !field.ConvertedType.Valid && field.LogicalType.Value == nil
-		inner := parent{prefix: column.Name + ".", depth: of.depth + 1, isRequired: column.isRequired, isUnlisted: of.isUnlisted || !isStruct}
+		inner := parent{prefix: column.Spelling + ".", depth: of.depth + 1, isRequired: column.isRequired, isUnlisted: of.isUnlisted || !isStruct}
 		if err := s.readFields(field.NumChildren.V, inner); err != nil {
 			return err
 		}
@@ -133,6 +135,9 @@ var plainKinds = map[format.Type]predicate.Kind{
 func (c *Column) isBinary() bool {
 	return c.physical == format.ByteArray || c.physical == format.FixedLenByteArray
 }
+
+// Unit is the step of a time that is stored as a count, and else zero.
+func (c *Column) Unit() time.Duration { return time.Duration(c.unit) }
 
 // setType leaves opaque whatever it does not know, and an annotation that does not fit the storage.
 func (c *Column) setType(field format.SchemaElement) {

@@ -124,7 +124,7 @@ func (t *test) mayPass(column *Stats) bool {
 		return true
 	case t.op == isNaN:
 		return t.negated || !column.Type.Kind.isFloat() || !column.NoNaN
-	case t.passesNaN && column.Type.Kind.isFloat() && !column.NoNaN:
+	case t.passesNaN && column.MayHideNaN():
 		return true
 	}
 	bound := t.bind(column.Type)

@@ -129,6 +129,9 @@ type Stats struct {
 	Folder *Folder
 }
 
+// MayHideNaN reports whether the column may hold a value that its bounds do not cover.
+func (s *Stats) MayHideNaN() bool { return s.Type.Kind.isFloat() && !s.NoNaN && !s.NoValues }
+
 // Exactly returns the Stats of a column that has one value.
 func Exactly(t Type, v Value) Stats {
 	isNaN := t.Kind.isFloat() && math.IsNaN(v.Float())

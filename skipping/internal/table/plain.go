@@ -55,10 +55,10 @@ func isHidden(relative string) bool {
 	return strings.HasSuffix(relative, "._COPYING_")
 }
 
-// listPlain lists a folder of a partition, whose values come before those of the folders below it.
-func listPlain(ctx context.Context, top Partition, folder string) (files []File, _ error) {
+// listPlain lists a partition's folder. With readsNames, the folders below it are partitions of their own.
+func listPlain(ctx context.Context, top Partition, folder string, readsNames bool) (files []File, _ error) {
 	root := top.Origin.Root().Join(folder)
-	partitions := map[string]*Partition{}
+	partitions := map[string]*Partition{"": &top}
 	err := origin.Walk(ctx, top.Origin, folder, func(object origin.Object) error {
 		relative := strings.TrimPrefix(object.Key[len(folder):], "/")
 		if err := refuseFormat(root, relative); err != nil {
@@ -69,7 +69,9 @@ func listPlain(ctx context.Context, top Partition, folder string) (files []File,
 			return nil
 		}
 		below, _ := path.Split(relative)
-		if partitions[below] == nil {
+		if !readsNames {
+			below = ""
+		} else if partitions[below] == nil {
 			partitions[below] = top.below(strings.TrimSuffix(below, "/"))
 		}
 		files = append(files, File{Object: object, Partition: partitions[below]})

@@ -8,6 +8,7 @@ import (
 	"io"
 	"sync"
 
+	"github.com/thermocline/thermocline/internal/hudi"
 	"github.com/thermocline/thermocline/internal/lake"
 	"github.com/thermocline/thermocline/internal/origin"
 	"github.com/thermocline/thermocline/skipping/internal/predicate"
@@ -22,14 +23,21 @@ var (
 
 // Listing is a table at one moment.
 type Listing struct {
+	// Location is empty for a plain table of a catalog, whose partitions may lie anywhere.
 	Location lake.Location
 	// Files are in the order of their partitions and keys.
 	Files []File
+	// Hudi is nil for a plain folder. Its Slices are in the order of Files.
+	Hudi *hudi.Snapshot
+	// Unlisted counts the partitions of a catalog's table that were left out.
+	Unlisted int
+
+	source *hudi.Table
 }
 
 // File is a Parquet file, with the logs that change its rows.
 type File struct {
-	// Object has no Key in a Hudi slice that has only logs.
+	// Object has no Key in a Hudi slice that has only logs. Hudi does not tell its Version: see Pin.
 	origin.Object
 	Partition *Partition
 	Logs      []origin.Object
@@ -90,18 +98,39 @@ func NewStorage(options origin.Options) Storage {
 
 // List returns the live files of the table at a location.
 func (s Storage) List(ctx context.Context, location lake.Location) (*Listing, error) {
+	return s.Relist(ctx, location, nil)
+}
+
+// Relist is List with the help of an earlier listing, which may be nil. It returns that very one for a
+// Hudi table whose version stands.
+func (s Storage) Relist(ctx context.Context, location lake.Location, last *Listing) (*Listing, error) {
 	o, key, err := s(ctx, location)
 	if err != nil {
 		return nil, err
 	}
+	if listing, err := listHudi(ctx, o, key, last); !errors.Is(err, hudi.ErrNotTable) {
+		return listing, err
+	}
 	if err := refuseInside(ctx, o, key); err != nil {
 		return nil, err
 	}
-	files, err := listPlain(ctx, Partition{Origin: o}, key)
+	files, err := listPlain(ctx, Partition{Origin: o}, key, true)
 	if err == nil && len(files) == 0 {
 		err = fmt.Errorf("%s has %w", location, ErrEmpty)
 	}
 	return &Listing{Location: location, Files: files}, err
+}
+
+// Pin returns the file with its version. It fails for one of Hudi's that is not as it was committed.
+func (f *File) Pin(ctx context.Context) (origin.Object, error) {
+	if f.Version != "" {
+		return f.Object, nil
+	}
+	object, err := f.Partition.Origin.Stat(ctx, f.Key)
+	if err == nil && object.Size != f.Size {
+		err = fmt.Errorf("damaged or cut short: it has %d bytes, and Hudi wrote %d", object.Size, f.Size)
+	}
+	return object, err
 }
 
 // Reader reads one version of a file, with a request for each call.
