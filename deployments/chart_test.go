@@ -24,6 +24,7 @@ const (
 
 	everything = `
 metaproxy: {enabled: true, clusters: {bi: 9084}}
+gateway: {enabled: true, settings: {backend: "bi=http://trino:8080", redis: "redis://redis:6379"}}
 monitoring: {serviceMonitor: true, alerts: true, dashboard: true, labels: {release: prometheus}}
 `
 	besideWorkers = `
@@ -181,20 +182,23 @@ func TestChartRestartsOnlyWhatChanged(t *testing.T) {
 func TestChartRefusesWrongValues(t *testing.T) {
 	t.Parallel()
 	for values, want := range map[string]string{
-		`cache: {replica: 3}`:                                 "'replica' not allowed",
-		`cache: {kind: Deployment}`:                           "/cache/kind",
-		`cache: {kind: DaemonSet}`:                            "needs hostPath",
-		`cache: {disks: [{size: 1TiB}]}`:                      "needs claim",
-		`cache: {disks: [{size: 90Gi, claim: 100Gi}]}`:        "/cache/disks/0/size",
-		`cache: {settings: {origin: null}}`:                   "cache.settings.origin is needed",
-		`cache: {settings: {listen: ":80"}}`:                  "the chart sets listen itself",
-		`settings: {catalog: ""}`:                             "settings.catalog is needed",
-		`settings: {store: "sqlite:/tmp/store.db"}`:           "/settings/store",
-		`settings: {store: "mysql://user:password@db/name"}`:  "/settings/store",
-		`secret: {clientKeys: []}`:                            "secret.clientKeys is needed",
-		`image: {tag: ""}`:                                    "image.tag is needed",
-		`control: {settings: {admin-tls-cert: /tls/tls.crt}}`: "admin-tls-cert belongs in settings",
-		`metaproxy: {enabled: true, clusters: {bi: 9083}}`:    "the port 9083 is given twice",
+		`cache: {replica: 3}`:                                                    "'replica' not allowed",
+		`cache: {kind: Deployment}`:                                              "/cache/kind",
+		`cache: {kind: DaemonSet}`:                                               "needs hostPath",
+		`cache: {disks: [{size: 1TiB}]}`:                                         "needs claim",
+		`cache: {disks: [{size: 90Gi, claim: 100Gi}]}`:                           "/cache/disks/0/size",
+		`cache: {settings: {origin: null}}`:                                      "cache.settings.origin is needed",
+		`cache: {settings: {listen: ":80"}}`:                                     "the chart sets listen itself",
+		`settings: {catalog: ""}`:                                                "settings.catalog is needed",
+		`settings: {store: "sqlite:/tmp/store.db"}`:                              "/settings/store",
+		`settings: {store: "mysql://user:password@db/name"}`:                     "/settings/store",
+		`secret: {clientKeys: []}`:                                               "secret.clientKeys is needed",
+		`image: {tag: ""}`:                                                       "image.tag is needed",
+		`control: {settings: {admin-tls-cert: /tls/tls.crt}}`:                    "admin-tls-cert belongs in settings",
+		`metaproxy: {enabled: true, clusters: {bi: 9083}}`:                       "the port 9083 is given twice",
+		`gateway: {enabled: true}`:                                               "gateway.settings.backend is needed",
+		`gateway: {enabled: true, settings: {backend: b}}`:                       "gateway.settings.redis is needed",
+		`gateway: {enabled: true, settings: {backend: b, result-cache: memory}}`: "result-cache must be a Redis",
 	} {
 		printed, err := template(t, "1.35.0", values).CombinedOutput()
 		if assert.Error(t, err, values) {

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/thermocline/thermocline/e2e/lab"
 	"github.com/thermocline/thermocline/internal/lake"
 	"github.com/thermocline/thermocline/internal/metastore"
 	"github.com/thermocline/thermocline/internal/metastore/hivetest"
@@ -52,4 +53,10 @@ func locationOf(t require.TestingT, catalog metastore.Catalog, partition lake.Pa
 	found, err := catalog.Partitions(context.Background(), partition.Table, []string{partition.Name})
 	require.NoError(t, err)
 	return string(found[partition.Name].Location)
+}
+
+func queryThrough(t require.TestingT, gateway string) {
+	rows, err := lab.Execute(context.Background(), gateway, "SELECT 1")
+	require.NoError(t, err)
+	require.Equal(t, [][]any{{int64(1)}}, rows)
 }

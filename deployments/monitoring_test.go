@@ -30,7 +30,10 @@ const dashboardFile = "helm/thermocline/monitoring/dashboard.json"
 
 // boundedLabels take their values from the code or from the settings. A new one belongs here only if no
 // table, path, user or client can add to its values.
-var boundedLabels = []string{"action", "cluster", "daemon", "goversion", "kind", "le", "method", "outcome", "partition", "reason", "result", "source", "state", "topic", "version"}
+var boundedLabels = []string{
+	"action", "by", "cluster", "coordinator", "daemon", "enforced", "feed", "goversion", "guard", "kind",
+	"le", "method", "outcome", "partition", "reason", "result", "source", "state", "topic", "version",
+}
 
 func TestAlertRulesPassTheirTests(t *testing.T) {
 	t.Parallel()
@@ -79,6 +82,10 @@ func startFleet(t *testing.T) *fleet {
 			"--origin", "hot="+lake, "--invalidator", "http://"+control+":9200")
 	}
 	serve(proxy, "metaproxy", "--metaproxy-listen", "bi="+proxy+":9084", "--metaproxy-mount", "s3://hot="+lake, "--metaproxy-readable", "bi="+lake)
+	gateway := ownAddress()
+	serve(gateway, "gateway", "--listen", gateway+":8080", "--backend", "bi="+lab.Setting(t, "TRINO"), "--backend", "etl=http://"+nowhere+":8080",
+		"--result-cache", "redis://"+nowhere+":6379", "--result-catalog", "hive")
+	await.That(t, func(c *assert.CollectT) { queryThrough(c, "http://"+gateway+":8080") })
 
 	settings := filepath.Join(t.TempDir(), "sick.yaml")
 	write(t, settings, "")
@@ -171,7 +178,10 @@ func TestDashboardAndAlertsOnRealMetrics(t *testing.T) {
 		rules := gjson.Get(get(c, string(server)+"rules"), "data.groups.#.rules|@flatten")
 		assert.Len(c, rules.Get(`#(health=="ok")#`).Array(), len(alerts(t)))
 		assert.Subset(c, anyList(rules.Get(`#(state!="inactive")#.name`)),
-			[]any{"ThermoclineReloadFailed", "ThermoclinePlanFailing", "ThermoclineProxyFailing", "ThermoclineAlluxioDown"})
+			[]any{
+				"ThermoclineReloadFailed", "ThermoclinePlanFailing", "ThermoclineProxyFailing", "ThermoclineAlluxioDown",
+				"ThermoclineClusterUnreachable", "ThermoclineGatewayHasNoRedis", "ThermoclineResultCacheOff",
+			})
 	})
 
 	for _, target := range f.targets {

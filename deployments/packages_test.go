@@ -17,7 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-var keptFiles = []string{"/etc/thermocline/cache.yaml", "/etc/thermocline/control.yaml", "/etc/thermocline/environment", "/etc/thermocline/metaproxy.yaml"}
+var keptFiles = []string{"/etc/thermocline/cache.yaml", "/etc/thermocline/control.yaml", "/etc/thermocline/environment", "/etc/thermocline/gateway.yaml", "/etc/thermocline/metaproxy.yaml"}
 
 // rpmCommand runs one of the programs of Debian's rpm, which is not installed.
 func rpmCommand(t *testing.T, program string, args ...string) *exec.Cmd {
@@ -78,7 +78,7 @@ func TestPackageScriptsStopNothingOnUpgrade(t *testing.T) {
 		prepared.Env = []string{"PATH=" + mocks}
 		return output(t, prepared)
 	}
-	const units = " thermocline-control.service thermocline-cache.service thermocline-metaproxy.service\n"
+	const units = " thermocline-control.service thermocline-cache.service thermocline-metaproxy.service thermocline-gateway.service\n"
 	assert.Equal(t, "systemd-sysusers thermocline.conf\nsystemctl daemon-reload\nsystemctl try-restart --no-block"+units, calls("postinst", "configure"))
 	for argument, want := range map[string]string{"upgrade": "", "1": "", "remove": "systemctl disable --now" + units, "0": "systemctl disable --now" + units} {
 		assert.Equal(t, want, calls("prerm", argument), argument)

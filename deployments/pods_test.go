@@ -175,7 +175,8 @@ secret: {storePassword: %q}
 control: {settings: {min-heat: 0.1, schedule: "@every 1s"}}
 cache: {disks: [{size: 64MiB, claim: 1Gi}], settings: {origin: ["hot=s3://%[5]s"]}}
 metaproxy: {settings: {metaproxy-mount: "s3://hot=s3://%[5]s", metaproxy-readable: "bi=s3://%[5]s"}}
-`, lab.Setting(t, "METASTORE"), store, bucket.Endpoint, password, bucket.Name)
+gateway: {settings: {backend: "bi=%[6]s", redis: %[7]q, result-cache: %[7]q, result-catalog: hive}}
+`, lab.Setting(t, "METASTORE"), store, bucket.Endpoint, password, bucket.Name, lab.Setting(t, "TRINO"), lab.StartRedis(t).URL)
 	c := startCluster(t, append(parseManifests(t, output(t, template(t, "1.35.0", everything, inLab, values))), ours...))
 
 	monitor := c.manifests.of("ServiceMonitor")[0].Get("spec")
@@ -193,7 +194,7 @@ metaproxy: {settings: {metaproxy-mount: "s3://hot=s3://%[5]s", metaproxy-readabl
 			monitored = append(monitored, c.behind(service)...)
 		}
 	}
-	require.ElementsMatch(t, slices.Concat(c.pods["control"], c.pods["cache"], c.pods["metaproxy"]), monitored, "each pod is scraped once")
+	require.ElementsMatch(t, slices.Concat(c.pods["control"], c.pods["cache"], c.pods["metaproxy"], c.pods["gateway"]), monitored, "each pod is scraped once")
 	for _, p := range monitored {
 		for _, name := range []string{"livenessProbe", "readinessProbe"} {
 			probe := p.container().Get(name + ".httpGet")
@@ -221,6 +222,12 @@ metaproxy: {settings: {metaproxy-mount: "s3://hot=s3://%[5]s", metaproxy-readabl
 	await.That(t, func(c *assert.CollectT) {
 		assert.Equal(c, "s3://hot/orders", locationOf(c, proxy, table), "the proxy reaches the nodes")
 	})
+	for _, p := range c.pods["gateway"] {
+		p.await(t, func(c *assert.CollectT) {
+			assert.Contains(c, scrape(c, p), "\nthermocline_gateway_result_cache_up 1\n", "the gateway reaches Redis, the store and the metastore")
+			queryThrough(c, p.url("http", "queries", ""))
+		})
+	}
 	engine := origintest.Client(t, c.pods["cache"][0].url("http", "s3", ""), origintest.Keys{ID: "trino", Secret: "change-me-too"})
 	object, err := engine.GetObject(t.Context(), &s3.GetObjectInput{Bucket: new("hot"), Key: new("orders/file")})
 	require.NoError(t, err)

@@ -28,7 +28,7 @@ import (
 const mostExposure = "15"
 
 // neededSettings holds, for each unit, what it asks for when it starts as shipped.
-var neededSettings = map[string]string{"control": "--catalog", "cache": "--disk", "metaproxy": "--metaproxy-listen"}
+var neededSettings = map[string]string{"control": "--catalog", "cache": "--disk", "metaproxy": "--metaproxy-listen", "gateway": "--backend"}
 
 func forEachUnit(t *testing.T, test func(t *testing.T, u *unit)) {
 	t.Parallel()
@@ -61,7 +61,8 @@ func (u *unit) configuration() string { return u.root + "/etc/thermocline/" + u.
 
 func (u *unit) configure(edit func(string) string) {
 	require.NoError(u.t, os.Chmod(u.configuration(), 0o644))
-	write(u.t, u.configuration(), strings.ReplaceAll(edit(read(u.t, u.configuration())), "127.0.0.1:9", u.address+":9"))
+	own := strings.NewReplacer("127.0.0.1:9", u.address+":9", "127.0.0.1:8080", u.address+":8080")
+	write(u.t, u.configuration(), own.Replace(edit(read(u.t, u.configuration()))))
 }
 
 func (u *unit) admin() string {
@@ -194,7 +195,8 @@ func TestUnitsWorkWithinTheirSandbox(t *testing.T) {
 			u := unpackUnit(t, name)
 			u.configure(func(text string) string {
 				return text + fmt.Sprintf("catalog: %s\ns3-endpoint: %s\ndisk: /var/cache/thermocline/pages:64MiB\norigin: lake=s3://%s\n", lab.Setting(t, "METASTORE"), bucket.Endpoint, bucket.Name) +
-					"metaproxy-listen: bi=127.0.0.1:9084\nmetaproxy-mount: s3://hot=s3://lake\nmetaproxy-readable: bi=s3://lake\n"
+					"metaproxy-listen: bi=127.0.0.1:9084\nmetaproxy-mount: s3://hot=s3://lake\nmetaproxy-readable: bi=s3://lake\n" +
+					"result-cache: memory\nresult-catalog: hive\nbackend: bi=" + lab.Setting(t, "TRINO") + "\n"
 			})
 			p := u.start(labKeys(t)...)
 			u.awaitNotice("READY=1")
@@ -214,6 +216,11 @@ func TestUnitsWorkWithinTheirSandbox(t *testing.T) {
 				databases, err := openCatalog(t, "thrift://"+u.address+":9084").Databases(t.Context())
 				require.NoError(t, err)
 				assert.Contains(t, databases, "default")
+			case "gateway":
+				p.await(t, func(c *assert.CollectT) {
+					queryThrough(c, "http://"+u.address+":8080")
+					assert.Contains(c, get(c, u.admin()+"/metrics"), "\nthermocline_gateway_result_cache_up 1\n")
+				})
 			}
 			get(t, u.admin()+"/metrics")
 

@@ -352,3 +352,69 @@ tests:
     input_series:
       - {series: 'thermocline_metaproxy_mounts_up{instance="a:9200", job="thermocline", cluster="bi"}', values: 0x5 1x15}
     alert_rule_test: [{alertname: ThermoclineProxyHasNoCache, eval_time: 18m, exp_alerts: []}]
+
+  - interval: 1m
+    input_series:
+      - {series: 'thermocline_gateway_coordinator_up{instance="a:9200", job="thermocline", cluster="bi", coordinator="one"}', values: 0x5}
+      - {series: 'thermocline_gateway_coordinator_draining{instance="a:9200", job="thermocline", cluster="bi", coordinator="one"}', values: 1x5}
+      - {series: 'thermocline_gateway_coordinator_up{instance="a:9200", job="thermocline", cluster="bi", coordinator="two"}', values: 0x5}
+      - {series: 'thermocline_gateway_coordinator_draining{instance="a:9200", job="thermocline", cluster="bi", coordinator="two"}', values: 0x5}
+    alert_rule_test:
+      - alertname: ThermoclineClusterUnreachable
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {instance: "a:9200", job: "thermocline", cluster: "bi", severity: "critical"}
+            exp_annotations: {summary: "a:9200 has no healthy coordinator of bi.", runbook: "docs/runbook.md#thermoclineclusterunreachable"}
+  - interval: 1m
+    input_series:
+      - {series: 'thermocline_gateway_coordinator_up{instance="a:9200", job="thermocline", cluster="bi", coordinator="one"}', values: 0x5}
+      - {series: 'thermocline_gateway_coordinator_draining{instance="a:9200", job="thermocline", cluster="bi", coordinator="one"}', values: 0x5}
+      - {series: 'thermocline_gateway_coordinator_up{instance="a:9200", job="thermocline", cluster="bi", coordinator="two"}', values: 1x5}
+      - {series: 'thermocline_gateway_coordinator_draining{instance="a:9200", job="thermocline", cluster="bi", coordinator="two"}', values: 0x5}
+      - {series: 'thermocline_gateway_coordinator_up{instance="a:9200", job="thermocline", cluster="etl", coordinator="three"}', values: 0x5}
+      - {series: 'thermocline_gateway_coordinator_draining{instance="a:9200", job="thermocline", cluster="etl", coordinator="three"}', values: 1x5}
+    alert_rule_test: [{alertname: ThermoclineClusterUnreachable, eval_time: 4m, exp_alerts: []}]
+
+  - interval: 1m
+    input_series:
+      - {series: 'thermocline_gateway_queries_total{instance="a:9200", job="thermocline", cluster="", outcome="refused"}', values: 0+20x25}
+      - {series: 'thermocline_gateway_queries_total{instance="a:9200", job="thermocline", cluster="bi", outcome="finished"}', values: 0+100x25}
+    alert_rule_test:
+      - alertname: ThermoclineQueriesRefused
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {instance: "a:9200", job: "thermocline", severity: "warning"}
+            exp_annotations: {summary: "a:9200 refuses over 10% of queries.", runbook: "docs/runbook.md#thermoclinequeriesrefused"}
+  - interval: 1m
+    input_series:
+      - {series: 'thermocline_gateway_queries_total{instance="a:9200", job="thermocline", cluster="", outcome="refused"}', values: 0+5x25}
+      - {series: 'thermocline_gateway_queries_total{instance="a:9200", job="thermocline", cluster="bi", outcome="finished"}', values: 0+100x25}
+    alert_rule_test: [{alertname: ThermoclineQueriesRefused, eval_time: 20m, exp_alerts: []}]
+
+  - interval: 1m
+    input_series:
+      - {series: 'thermocline_gateway_redis_up{instance="a:9200", job="thermocline"}', values: 0x10}
+    alert_rule_test:
+      - alertname: ThermoclineGatewayHasNoRedis
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {instance: "a:9200", job: "thermocline", severity: "warning"}
+            exp_annotations: {summary: "a:9200 cannot reach Redis.", runbook: "docs/runbook.md#thermoclinegatewayhasnoredis"}
+  - interval: 1m
+    input_series:
+      - {series: 'thermocline_gateway_redis_up{instance="a:9200", job="thermocline"}', values: 0x3 1x7}
+    alert_rule_test: [{alertname: ThermoclineGatewayHasNoRedis, eval_time: 7m, exp_alerts: []}]
+
+  - interval: 1m
+    input_series:
+      - {series: 'thermocline_gateway_result_cache_up{instance="a:9200", job="thermocline"}', values: 0x6 1 0x10}
+    alert_rule_test:
+      - alertname: ThermoclineResultCacheOff
+        eval_time: 13m
+        exp_alerts:
+          - exp_labels: {instance: "a:9200", job: "thermocline", severity: "warning"}
+            exp_annotations: {summary: "a:9200 can seldom or never answer from its result cache.", runbook: "docs/runbook.md#thermoclineresultcacheoff"}
+  - interval: 1m
+    input_series:
+      - {series: 'thermocline_gateway_result_cache_up{instance="a:9200", job="thermocline"}', values: 1x6 0 1x10}
+    alert_rule_test: [{alertname: ThermoclineResultCacheOff, eval_time: 13m, exp_alerts: []}]

@@ -79,6 +79,20 @@ metaproxy:
   tolerations: []
   affinity: {}
 
+gateway:
+  enabled: false
+  replicas: 2
+  # backend is needed, and for more than one replica redis. Give passwords in env, as
+  # THERMOCLINE_REDIS_PASSWORD and THERMOCLINE_BACKEND_PASSWORD.
+  settings: {}
+  resources:
+    requests: {cpu: 500m, memory: 1Gi}
+  podAnnotations: {}
+  priorityClassName: ""
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+
 monitoring:
   # These two need the Prometheus operator.
   serviceMonitor: false

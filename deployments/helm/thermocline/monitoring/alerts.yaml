@@ -208,3 +208,37 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} sends {{ $labels.cluster }} to no cache."
           runbook: docs/runbook.md#thermoclineproxyhasnocache
+  - name: thermocline-gateway
+    rules:
+      - alert: ThermoclineClusterUnreachable
+        expr: |
+          max without (coordinator) (thermocline_gateway_coordinator_up) == 0
+            unless min without (coordinator) (thermocline_gateway_coordinator_draining) == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} has no healthy coordinator of {{ $labels.cluster }}."
+          runbook: docs/runbook.md#thermoclineclusterunreachable
+      - alert: ThermoclineQueriesRefused
+        expr: |
+          sum without (cluster, outcome) (rate(thermocline_gateway_queries_total{outcome="refused"}[5m]))
+            > 0.1 * sum without (cluster, outcome) (rate(thermocline_gateway_queries_total[5m]))
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} refuses over 10% of queries."
+          runbook: docs/runbook.md#thermoclinequeriesrefused
+      - alert: ThermoclineGatewayHasNoRedis
+        expr: thermocline_gateway_redis_up == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot reach Redis."
+          runbook: docs/runbook.md#thermoclinegatewayhasnoredis
+      - alert: ThermoclineResultCacheOff
+        expr: avg_over_time(thermocline_gateway_result_cache_up[5m]) < 0.5
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} can seldom or never answer from its result cache."
+          runbook: docs/runbook.md#thermoclineresultcacheoff
