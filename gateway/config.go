@@ -48,6 +48,8 @@ type Config struct {
 	// Redis is redis://host:port or rediss://host:port. It is empty for a gateway that runs alone.
 	Redis, RedisPassword string
 
+	Results ResultCache
+
 	// Store, Catalog and Storage may be nil. Nothing waits for them.
 	Store   *store.Store
 	Catalog metastore.Catalog

@@ -75,6 +75,9 @@ func New(config Config) (_ *Gateway, err error) {
 	if err := g.setRoutes(config.Routes); err != nil {
 		return nil, err
 	}
+	if err := g.addResults(); err != nil {
+		return nil, err
+	}
 	g.observe(metrics)
 	return g, nil
 }

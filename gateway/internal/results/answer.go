@@ -2,6 +2,7 @@ package results
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/thermocline/thermocline/gateway/internal/hooks"
@@ -17,7 +18,8 @@ const entryNote = "result"
 
 // Answer returns the first page of a hit, or nil.
 func (c *Cache) Answer(ctx context.Context, query *hooks.Query, coordinator protocol.Client, base string) *protocol.Page {
-	parsed := sqltext.Parse(query.Statement.SQL, nil)
+	delete(query.Notes, entryNote) // an earlier coordinator may have been another cluster's
+	parsed := query.Statement.Parsed()
 	if parsed.Kind != sqltext.Query {
 		noteWrites(query, parsed)
 		return nil
@@ -35,10 +37,10 @@ func (c *Cache) Answer(ctx context.Context, query *hooks.Query, coordinator prot
 
 func (c *Cache) lookUp(ctx context.Context, query *hooks.Query, parsed sqltext.Statement, coordinator protocol.Client) (entry, verdict) {
 	s := query.Statement
-	if s.Dialect != protocol.Trino || s.Transaction() != "" || parsed.Analyze || parsed.Volatile() != "" || sqltext.Volatile(s.Using) != "" {
+	if s.Dialect != protocol.Trino || s.Transaction() != "" || parsed.Analyze || parsed.Volatile() != "" {
 		return entry{}, uncacheable
 	}
-	blank := entry{Key: keyOf(query.Cluster, s), Switches: c.switchRevision()}
+	blank := entry{Key: keyOf(query.Cluster, s, parsed, c.ownTags(s)), Switches: c.switchRevision()}
 	state, err := c.ledger.read(ctx, nil)
 	switch {
 	case err != nil:
@@ -74,7 +76,7 @@ func (c *Cache) find(ctx context.Context, query *hooks.Query, key string, coordi
 	if outcome := c.judge(ctx, query.Cluster, found); outcome != hit {
 		return found, outcome
 	}
-	if caller, err := accept(ctx, query.Statement, coordinator); err != nil || caller != found.Caller {
+	if caller, err := c.accept(ctx, query.Statement, coordinator); err != nil || caller != found.Caller {
 		c.Log.Debug("the cluster did not accept a caller for a cached result", "user", query.User, "error", err)
 		return found, unaccepted
 	}
@@ -85,11 +87,12 @@ func (c *Cache) find(ctx context.Context, query *hooks.Query, key string, coordi
 }
 
 // accept has the cluster log the caller in and check the query's access, and says who it took the caller for.
-func accept(ctx context.Context, s *protocol.Statement, coordinator protocol.Client) (caller string, err error) {
+func (c *Cache) accept(ctx context.Context, s *protocol.Statement, coordinator protocol.Client) (caller string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, acceptTimeout)
 	defer cancel()
 	header := s.Header.Clone()
-	header.Del(s.Dialect.Header("Query-Data-Encoding")) // nobody would release a spooled segment
+	header.Del(encodingHeader) // nobody would release a spooled segment
+	header.Set(s.Dialect.Header("Client-Tags"), strings.Join(c.ownTags(s), ","))
 	var id string
 	err = coordinator.Run(ctx, "EXPLAIN (TYPE VALIDATE) "+s.Body, header, func(page *protocol.Page) error {
 		id = page.ID

@@ -89,6 +89,16 @@ func (c *Cache) count(id string, outcome verdict, cause error) {
 	}
 }
 
+// Truncated is for a query that will finish with no error and with rows missing, perhaps at another gateway.
+func (c *Cache) Truncated(ctx context.Context, query *hooks.Query) {
+	if c.Backend.Delete(context.WithoutCancel(ctx), draftKey(query.ID)) != nil {
+		c.ledger.doubt()
+	}
+	if c.captures(ctx, query) {
+		c.abandon(ctx, query, incomplete)
+	}
+}
+
 // End hands a whole result to the keepers, so that its client does not wait for them.
 func (c *Cache) End(ctx context.Context, query *hooks.Query, end hooks.Ending) {
 	if query.ID == "" || end.Outcome == hooks.Answered {
@@ -96,10 +106,6 @@ func (c *Cache) End(ctx context.Context, query *hooks.Query, end hooks.Ending) {
 	}
 	if end.Last == nil {
 		c.markWrites(ctx, query, nil)
-	}
-	// After a partial cancel a query finishes with no error and with rows missing, perhaps at another gateway.
-	if end.Outcome == hooks.Cancelled && c.Backend.Delete(context.WithoutCancel(ctx), draftKey(query.ID)) != nil {
-		c.ledger.doubt()
 	}
 	if !c.captures(ctx, query) {
 		return

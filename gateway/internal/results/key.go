@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/thermocline/thermocline/gateway/internal/protocol"
+	"github.com/thermocline/thermocline/gateway/internal/sqltext"
 )
 
 // FreshTag is the client tag that asks for a result from the cluster.
@@ -26,10 +27,14 @@ func wantsFresh(s *protocol.Statement) bool {
 		strings.Contains(strings.ToLower(strings.Join(s.Header.Values("Cache-Control"), ",")), "no-cache")
 }
 
+// ownTags leaves out those that concern the gateway. So a hit does not queue among the slow queries.
+func (c *Cache) ownTags(s *protocol.Statement) []string {
+	return slices.DeleteFunc(slices.Sorted(slices.Values(s.ClientTags())), func(tag string) bool { return tag == FreshTag || tag == c.SlowTag })
+}
+
 // keyOf rests on what the client claims. Who it proved to be is compared before a hit.
-func keyOf(cluster string, s *protocol.Statement) string {
-	tags := slices.DeleteFunc(slices.Sorted(slices.Values(s.ClientTags())), func(tag string) bool { return tag == FreshTag })
-	text := appendFields(nil, cluster, s.SQL, s.Using, claimedLogin(s.Header), strings.Join(tags, ","))
+func keyOf(cluster string, s *protocol.Statement, parsed sqltext.Statement, tags []string) string {
+	text := appendFields(nil, cluster, parsed.Text, parsed.Arguments, claimedLogin(s.Header), strings.Join(tags, ","))
 	for _, header := range slices.Sorted(maps.Keys(s.Header)) {
 		name, ofProtocol := strings.CutPrefix(header, s.Dialect.Header(""))
 		if !ofProtocol || slices.Contains(unkeyed, name) {

@@ -5,6 +5,9 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/thermocline/thermocline/internal/store"
+	"github.com/thermocline/thermocline/internal/switches/gauges"
 )
 
 // verdict is what came of a lookup, or of a result that might have been stored. The metrics spell it so.
@@ -60,6 +63,9 @@ func newMetrics(c *Cache) metrics {
 		}
 		return 0
 	})
+	if c.Metrics != nil {
+		c.Metrics.MustRegister(gauges.Bypassed("gateway", func() bool { return c.switches.Current().Has(store.Bypass, "") }))
+	}
 	return metrics{
 		lookups: counters("lookups_total", "Queries that the result cache saw, by result.",
 			hit, miss, outdated, unaccepted, fresh, lagging, bypassed, uncacheable, unavailable),

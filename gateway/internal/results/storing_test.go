@@ -75,7 +75,7 @@ func TestOnlyAWholeResultIsStored(t *testing.T) {
 			b.poll(r, "[[2]]", false)
 			b.down.Store(false)
 		},
-		"a stage was cancelled": func(r *run) { b.End(t.Context(), &hooks.Query{ID: r.ID}, hooks.Ending{Outcome: hooks.Cancelled}) },
+		"a stage was cancelled": func(r *run) { b.Truncated(t.Context(), &hooks.Query{ID: r.ID}) },
 		"it failed": func(r *run) {
 			a.End(t.Context(), r.Query, hooks.Ending{Outcome: hooks.Failed, Last: &hooks.Poll{Page: &protocol.Page{Columns: []byte("[]")}}})
 		},
@@ -152,6 +152,8 @@ func TestTheKeyHoldsAllThatCanChangeAResult(t *testing.T) {
 		Client-Capabilities Extra-Credential Query-Data-Encoding Not-Invented-Yet`) {
 		assert.Equal(t, miss, g.ask("X-Trino-"+name, "a=b"), name)
 	}
+	g.SlowTag = "slow"
+	assert.Equal(t, hit, g.ask("X-Trino-Client-Tags", "slow"))
 	assert.Equal(t, miss, g.ask("Authorization", "Bearer abc"))
 	assert.Equal(t, miss, g.askFor(selectOrders+" "))
 	assert.Equal(t, hit, g.ask("X-Trino-Trace-Token", "1", "X-Trino-Transaction-Id", "NONE", "X-Trino-Prepared-Statement", "unused=x"))
@@ -159,7 +161,7 @@ func TestTheKeyHoldsAllThatCanChangeAResult(t *testing.T) {
 	key := func(cluster, sql string, header http.Header) string {
 		s, err := protocol.NewStatement(sql, header)
 		require.NoError(t, err)
-		return keyOf(cluster, s)
+		return keyOf(cluster, s, s.Parsed(), nil)
 	}
 	session := func(values ...string) string { return key("bi", "", http.Header{"X-Trino-Session": values}) }
 	assert.Equal(t, session("a=1,b=2"), session("b=2", "a=1"))

@@ -41,6 +41,7 @@ type server struct {
 	alluxio     config.Alluxio
 	metaproxy   config.Metaproxy
 	gateway     config.Gateway
+	results     config.Results
 
 	names []string
 	flags *pflag.FlagSet
@@ -70,6 +71,7 @@ func (s *server) define(flags *pflag.FlagSet) {
 		"invalidator": func(flags *pflag.FlagSet) { s.invalidator.Flags(flags); s.alluxio.Flags(flags) },
 		"gateway": func(flags *pflag.FlagSet) {
 			s.gateway.Flags(flags)
+			s.results.Flags(flags)
 		},
 	} {
 		own := pflag.NewFlagSet(daemon, pflag.ContinueOnError)

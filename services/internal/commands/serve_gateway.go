@@ -36,6 +36,9 @@ func (s *server) gatewayConfig() (_ *gateway.Config, err error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := s.cacheResults(g); err != nil {
+		return nil, err
+	}
 	return g, s.secureGateway(g)
 }
 

@@ -1,0 +1,69 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/thermocline/thermocline/e2e/lab"
+	"github.com/thermocline/thermocline/internal/await"
+)
+
+func TestResultCacheUnderAccessControl(t *testing.T) {
+	t.Parallel()
+	rules := filepath.Join(t.TempDir(), "rules.json")
+	// Ann may read the columns that are not listed.
+	grant := func(annsColumns string) {
+		require.NoError(t, os.WriteFile(rules+".new", fmt.Appendf(nil, `{"impersonation": [{"original_user": "bob", "new_user": "ann"}], "tables": [
+			{"user": "filtered", "table": "staff", "privileges": ["SELECT"], "filter": "salary < 100"},
+			{"user": "masked", "table": "staff", "privileges": ["SELECT"], "columns": [{"name": "salary", "mask": "0"}]},
+			{"user": "ann", "table": "staff", "privileges": ["SELECT"], "columns": [%s]},
+			{"privileges": ["SELECT"]}]}`, annsColumns), 0o600))
+		require.NoError(t, os.Rename(rules+".new", rules))
+	}
+	grant("")
+	trino := lab.StartTrino(t, lab.TrinoSetup{Plugins: []string{"hive"}, JVM: []string{"-XX:TieredStopAtLevel=1"}, Files: map[string]string{
+		"access-control.properties": "access-control.name=file\nsecurity.refresh-period=100ms\nsecurity.config-file=" + rules,
+		"catalog/hive.properties": withSettings(t, `connector.name=hive
+hive.metastore.uri=$METASTORE
+hive.metastore-timeout=2m
+hive.s3.endpoint=$S3_ENDPOINT
+hive.s3.region=$AWS_REGION
+hive.s3.path-style-access=true
+hive.s3.aws-access-key=$AWS_ACCESS_KEY_ID
+hive.s3.aws-secret-key=$AWS_SECRET_ACCESS_KEY
+`),
+	}})
+	g := startCachingGateways(t, 1, trino.URL, "memory")
+	g.direct().must(t, "CREATE TABLE staff AS SELECT * FROM (VALUES 50, 500) AS t(salary)")
+	g.direct().must(t, "CREATE VIEW pay SECURITY INVOKER AS SELECT salary FROM staff")
+	const total = "SELECT sum(salary) FROM pay"
+
+	ann := g.client
+	assert.Equal(t, []string{"[550]"}, ann.awaitHit(t, total).rows)
+	for user, want := range map[string]string{"filtered": "[50]", "masked": "[0]"} {
+		restricted := g.client.with("X-Trino-User", user)
+		g.refuses(t, restricted, total, "restricted")
+		result := restricted.must(t, total)
+		assert.False(t, result.hit, user)
+		assert.Equal(t, []string{want}, result.rows, user)
+	}
+
+	ann.awaitHit(t, total)
+	assert.False(t, ann.with("Authorization", "Basic Ym9iOg==").must(t, total).hit, "bob, as ann")
+	_, err := ann.with("Authorization", "Basic YW5uOndyb25n").run(total, nil)
+	require.ErrorContains(t, err, "401", "a password that the cluster does not take")
+
+	grant(`{"name": "salary", "allow": false}`)
+	await.That(t, func(c *assert.CollectT) {
+		_, err := ann.run(total, nil)
+		assert.ErrorContains(c, err, "PERMISSION_DENIED")
+	})
+	assert.Positive(t, g.processes[0].metric(t, `gateway_result_lookups_total{result="unaccepted"}`))
+}
