@@ -169,7 +169,7 @@ func (n *node) LoadAll(ctx context.Context, location lake.Location, report func(
 	_ = n.report(ctx) // if that matters, each node's load says so
 	for _, b := range n.bucketsToLoad(location) {
 		if b.KeepsSnapshots(ctx, location, n.hotSet()) {
-			return nodeapi.Invalid(fmt.Errorf("%s is in an Iceberg, Delta or Hudi table, which is cached as it is read: a load would fetch its dead files too", location))
+			return nodeapi.Invalid(fmt.Errorf("%s is in an Iceberg or Delta table, or a Hudi table that is not supported, which is cached as it is read: a load would fetch its dead files too", location))
 		}
 	}
 	return n.everywhere(ctx, loadCall, n.loadJob, location, report)

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/thermocline/thermocline/internal/hudi/huditest"
 	"github.com/thermocline/thermocline/internal/nodeapi"
 	"github.com/thermocline/thermocline/internal/origin"
 )
@@ -95,8 +96,11 @@ func TestAnUntaggedTableIsKnownByItsLog(t *testing.T) {
 	s := newSpy(t)
 	n := start(t, admitAll(t, s))
 	s.PutKeys("db/ice/data/dead", "db/ice/metadata/00001-a.metadata.json", "db/delta/_delta_log/0.json", "db/delta/P=1/dead",
-		"db/hudi/.hoodie/hoodie.properties", "db/hudi/2026/dead", "db/plain/data/f", "db/plain/metadata/f")
-	for _, key := range []string{"db/ice", "db/ice/data", "db/delta", "db/hudi/2026"} {
+		"db/hudi/2026/dead", "db/plain/data/f", "db/plain/metadata/f")
+	huditest.New(t, s.Storage, "db/hudi", 5)
+	_, err := n.admin.Load(t.Context(), s.Root().Join("db/hudi/2026"))
+	assert.ErrorContains(t, err, "table version 5 is not supported")
+	for _, key := range []string{"db/ice", "db/ice/data", "db/delta"} {
 		assert.ErrorContains(t, n.admin.LoadAll(t.Context(), s.Root().Join(key), func(nodeapi.Progress) {}), "cached as it is read")
 	}
 	loaded, err := n.admin.Load(t.Context(), s.Root())

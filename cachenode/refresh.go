@@ -42,7 +42,7 @@ func (n *node) prune(location lake.Location) {
 	defer cancel()
 	for _, b := range n.bucketsToLoad(location) {
 		if err := b.Prune(ctx, location, n.hotSet()); err != nil && n.lifetime.Err() == nil {
-			n.log.Warn("a changed location cannot be listed, so its unchanged files are dropped too", "location", location, "error", err)
+			n.log.Warn("a changed location cannot be listed, so some of its unchanged files may be dropped too", "location", location, "error", err)
 		}
 	}
 }

@@ -111,4 +111,5 @@ type nothingHot struct{}
 
 func (nothingHot) Covers(lake.Location) bool                  { return false }
 func (nothingHot) Columns(lake.Location) []string             { return nil }
+func (nothingHot) Hudi(lake.Location) (_, _ lake.Location)    { return "", "" }
 func (nothingHot) AsRead(lake.Location) (lake.Location, bool) { return "", false }

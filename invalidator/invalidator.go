@@ -29,6 +29,7 @@ import (
 	"github.com/thermocline/thermocline/invalidator/internal/reconcile"
 	"github.com/thermocline/thermocline/invalidator/internal/registry"
 	"github.com/thermocline/thermocline/invalidator/internal/sweep"
+	"github.com/thermocline/thermocline/invalidator/internal/timelines"
 )
 
 const (
@@ -42,12 +43,14 @@ type Config struct {
 	Store   *store.Store
 	Catalog metastore.Catalog
 	Alluxio []alluxio.Target
-	// Storage says how the sweep reaches the lake's files.
+	// Storage says how the lake's files are reached.
 	Storage origin.Options
 	// SweepPeriod is the time between two listings of a tagged location, and zero for no sweep.
 	SweepPeriod time.Duration
 	// SweepPace bounds the pages that the sweep lists in a second.
 	SweepPace float64
+	// TimelinePeriod is the time between two looks at a tagged Hudi table's timeline, and zero for none.
+	TimelinePeriod time.Duration
 	// ReconcilePeriod is zero to reconcile only when events may have been missed.
 	ReconcilePeriod time.Duration
 	// Link carries the calls to the nodes. It may be nil.
@@ -125,6 +128,16 @@ func Run(ctx context.Context, config Config) error {
 			sweep.Run(ctx, sweep.Config{
 				Store: config.Store, Period: config.SweepPeriod, Pace: config.SweepPace, Metrics: config.Metrics, Log: config.Log,
 				Open: func(ctx context.Context, root lake.Location) (origin.Lister, error) {
+					return origin.Open(ctx, string(root)+"/", config.Storage)
+				},
+			})
+		})
+	}
+	if config.TimelinePeriod > 0 {
+		parts.Go(func() {
+			timelines.Run(ctx, timelines.Config{
+				Store: config.Store, Period: config.TimelinePeriod, Metrics: config.Metrics, Log: config.Log,
+				Open: func(ctx context.Context, root lake.Location) (origin.Origin, error) {
 					return origin.Open(ctx, string(root)+"/", config.Storage)
 				},
 			})

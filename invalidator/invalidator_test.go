@@ -67,6 +67,7 @@ func (w *world) start() {
 	go func() {
 		done <- invalidator.Run(ctx, invalidator.Config{
 			Store: w.db, Catalog: w.catalog, Admin: mux, Now: time.Now, Metrics: prometheus.NewRegistry(), Log: quiet, Ready: func() { close(ready) },
+			TimelinePeriod: 100 * time.Millisecond,
 		})
 	}()
 	<-ready

@@ -54,6 +54,7 @@ case ${1:-} in
     provide "spark-$HUDI_SPARK_VERSION" from_maven \
       "+org.apache.spark:spark-"{core,sql,hive}"_2.12:$HUDI_SPARK_VERSION" com.fasterxml.jackson.core:jackson-core:2.15.2
     ;;
+  hudi-python) provide python-hudi from_pypi "hudi==$HUDI_PYTHON_VERSION" ;;
   hudi-[0-9]*) provide "$1" from_maven "org.apache.hudi:hudi-spark${HUDI_SPARK_VERSION%.*}-bundle_2.12:${1#hudi-}" ;;
   trino) provide "trino-$TRINO_VERSION/opt/trino-server" from_conda --no-deps "trino-server=$TRINO_VERSION" ;;
   new-trino) provide "trino-$NEW_TRINO_VERSION" from_maven_archive "io.trino:trino-server:$NEW_TRINO_VERSION" ;;
@@ -61,5 +62,5 @@ case ${1:-} in
   presto) provide "presto-$PRESTO_VERSION/opt/presto-server" from_conda --no-deps "presto-server=$PRESTO_VERSION" ;;
   # The package of Java 8 has no lib/jvm.
   presto-jdk) provide "openjdk-$PRESTO_JDK_VERSION" from_conda "openjdk=$PRESTO_JDK_VERSION" ;;
-  *) die "usage: $0 jdk|python|redis|spark|hudi-spark|hudi-VERSION|duckdb|trino|new-trino|new-trino-jdk|presto|presto-jdk" ;;
+  *) die "usage: $0 jdk|python|redis|spark|hudi-spark|hudi-python|hudi-VERSION|duckdb|trino|new-trino|new-trino-jdk|presto|presto-jdk" ;;
 esac

@@ -77,8 +77,9 @@ func parseCommit(content []byte) (_ commit, err error) {
 	parsed := commit{written: listing{}, renames: stored.Extra["latest_schema"] != ""}
 	for _, writes := range stored.Writes {
 		for _, write := range writes {
-			path := strings.TrimPrefix(write.Path, "/")
-			parsed.written[path] = max(parsed.written[path], write.LogOffset+write.Size)
+			if path := strings.TrimPrefix(write.Path, "/"); path != "" {
+				parsed.written[path] = max(parsed.written[path], write.LogOffset+write.Size)
+			}
 		}
 	}
 	for partition, ids := range stored.Replaced {

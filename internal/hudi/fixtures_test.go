@@ -154,3 +154,28 @@ func checkKeyFilters(t *testing.T, dir string, snapshot *hudi.Snapshot) {
 		}
 	}
 }
+
+// stepsIn returns the copies of a table that Tables.java has left in a folder.
+func stepsIn(t testing.TB, folder string) []string {
+	steps, err := filepath.Glob(filepath.Join(folder, "*.files"))
+	require.NoError(t, err)
+	require.NotEmpty(t, steps)
+	for i := range steps {
+		steps[i] = strings.TrimSuffix(steps[i], ".files")
+	}
+	return steps
+}
+
+func copyOf(t testing.TB, table string) string {
+	dir := t.TempDir()
+	require.NoError(t, os.CopyFS(dir, os.DirFS(table)))
+	return dir
+}
+
+// checkStep wants the files that Spark reads.
+func checkStep(t *testing.T, step string) {
+	sparks, err := os.ReadFile(step + ".files")
+	require.NoError(t, err)
+	assert.ElementsMatch(t, strings.Fields(string(sparks)), keysOf(snapshotAt(t, step)))
+	checkTable(t, copyOf(t, step))
+}

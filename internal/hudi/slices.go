@@ -159,7 +159,7 @@ func (v view) groups(listed, written listing) (map[fileGroup]*groupFiles, error)
 		file, ok := parseDataFile(path)
 		_, isWritten := written[path]
 		switch {
-		case !ok && isWritten && path != "" && !strings.HasSuffix(path, ".cdc"):
+		case !ok && isWritten && !strings.HasSuffix(path, ".cdc"):
 			return nil, v.table.blame(v.table.prefix+path, errors.New("a commit wrote it, and its name is neither a base file's nor a log's"))
 		case !ok || replaced[file.group]:
 			continue

@@ -24,6 +24,9 @@ var (
 	ErrUnsupported = errors.New("not supported")
 )
 
+// IsRefusal tells the error of a table that will never be read from that of one which cannot be read now.
+func IsRefusal(err error) bool { return errors.Is(err, ErrUnsupported) || errors.Is(err, ErrNotTable) }
+
 // Table is a Hudi table. It is safe for concurrent use, and remembers what it has read.
 type Table struct {
 	folder folder
@@ -48,16 +51,16 @@ type Snapshot struct {
 	// RenamesColumns is set under schema-on-read: a name in an old file may now be another column's.
 	RenamesColumns bool
 
-	timeline *timeline
 	table    *Table
+	timeline *timeline
+	// commits are those of the timeline, in its order.
+	commits []commit
+	digests map[string]uint64
 }
 
 // Open checks that a folder, given as a key of the origin, holds a table that can be read.
 func Open(ctx context.Context, storage origin.Origin, key string) (*Table, error) {
-	table := &Table{folder: folder{storage: storage}, turn: semaphore.NewWeighted(1)}
-	if key = strings.Trim(key, "/"); key != "" {
-		table.folder = table.folder.sub(key)
-	}
+	table := newTable(storage, key)
 	config, err := readConfig(ctx, table.folder)
 	if err == nil {
 		err = table.checkFormat(config)
@@ -66,6 +69,14 @@ func Open(ctx context.Context, storage origin.Origin, key string) (*Table, error
 		return nil, err
 	}
 	return table, nil
+}
+
+func newTable(storage origin.Origin, key string) *Table {
+	table := &Table{folder: folder{storage: storage}, turn: semaphore.NewWeighted(1)}
+	if key = strings.Trim(key, "/"); key != "" {
+		table.folder = table.folder.sub(key)
+	}
+	return table
 }
 
 func (t *Table) checkFormat(config Config) error {
@@ -128,7 +139,7 @@ func (t *Table) snapshotAt(ctx context.Context, at *timeline) (*Snapshot, error)
 		return nil, err
 	}
 	snapshot := &Snapshot{
-		Config: at.config, Version: at.version(), timeline: at, table: t,
+		Config: at.config, Version: at.version(), table: t, timeline: at, commits: data.commits,
 		RenamesColumns: slices.ContainsFunc(data.commits, func(c commit) bool { return c.renames }),
 	}
 	everywhere := func(string) bool { return true }
@@ -137,6 +148,7 @@ func (t *Table) snapshotAt(ctx context.Context, at *timeline) (*Snapshot, error)
 		if err == nil {
 			if snapshot.Slices, err = data.slices(ctx, listed, everywhere); err == nil {
 				snapshot.FromMetadata = true
+				snapshot.digest(listed)
 				return snapshot, nil
 			}
 			err = fmt.Errorf("%s disagrees with the timeline: %w", t.folder.sub(metadataFolder), err)
@@ -146,6 +158,7 @@ func (t *Table) snapshotAt(ctx context.Context, at *timeline) (*Snapshot, error)
 	listed, err := t.folder.dataFiles(ctx)
 	if err == nil {
 		snapshot.Slices, err = data.slices(ctx, listed, everywhere)
+		snapshot.digest(listed)
 	}
 	return snapshot, err
 }

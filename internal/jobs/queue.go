@@ -22,11 +22,13 @@ type Request struct {
 	Priority float64
 	// OthersKeep spares the caches that serve every cluster, since another cluster still has a tag there.
 	OthersKeep bool
+	// NodesOnly spares an Alluxio, which would load a table's dead files too.
+	NodesOnly bool
 }
 
 func (r Request) addresses(cache store.Cache) bool {
 	switch {
-	case r.Location == "":
+	case r.Location == "" || r.NodesOnly && cache.Kind == store.AlluxioCache:
 		return false
 	case r.Cluster == "":
 		return cache.AdmitsAll

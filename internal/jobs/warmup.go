@@ -97,7 +97,7 @@ func (w *warmer) rank(ctx context.Context, cluster string, revision int64) ([]la
 	var partitions []lake.Partition
 	seen := map[lake.Partition]bool{}
 	for _, tag := range tags {
-		if tag.Preload && !seen[tag.Partition] {
+		if (tag.Preload || tag.Hudi != "") && !seen[tag.Partition] {
 			seen[tag.Partition], partitions = true, append(partitions, tag.Partition)
 		}
 	}
@@ -116,7 +116,7 @@ func queueLoads(ctx context.Context, tx *store.Tx, cache store.Cache, partitions
 	}
 	var loads []store.Job
 	for _, tag := range tags {
-		if tag.Preload && tag.State != store.ToRemove && tag.Location != "" && cmp.Or(cache.Cluster, tag.Cluster) == tag.Cluster {
+		if tag.LoadsInto(cache) && tag.State != store.ToRemove && tag.Location != "" && cmp.Or(cache.Cluster, tag.Cluster) == tag.Cluster {
 			loads = append(loads, store.Job{Location: tag.Location, Load: true, Priority: tag.Priority})
 		}
 	}

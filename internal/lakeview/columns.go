@@ -27,7 +27,13 @@ func (v *View) HeldShare(cluster string, table lake.Table, sample lake.Location,
 	if !v.config.WithNodes[cluster] || v.config.Storage == nil {
 		return 1
 	}
-	share, err := v.config.Storage.heldShare(v.ctx, sample, names)
+	pick := v.config.Storage.typicalFile
+	v.mu.Lock()
+	if live := v.live[table]; live.snapshot != nil {
+		pick = live.typicalFile
+	}
+	v.mu.Unlock()
+	share, err := v.config.Storage.heldShare(v.ctx, sample, names, pick)
 	if err != nil {
 		v.config.Log.Warn("a table counts with all its columns, since no footer can be read", "table", table.String(), "error", err)
 		return 1
@@ -35,7 +41,9 @@ func (v *View) HeldShare(cluster string, table lake.Table, sample lake.Location,
 	return share
 }
 
-func (s *Storage) heldShare(ctx context.Context, sample lake.Location, names []string) (float64, error) {
+type filePicker func(context.Context, lake.Location) (origin.Origin, origin.Object, error)
+
+func (s *Storage) heldShare(ctx context.Context, sample lake.Location, names []string, pick filePicker) (float64, error) {
 	key := shareKey{sample, strings.Join(names, "\n")}
 	s.mu.Lock()
 	s.expire()
@@ -44,7 +52,7 @@ func (s *Storage) heldShare(ctx context.Context, sample lake.Location, names []s
 	if known {
 		return share, nil
 	}
-	storage, file, err := s.typicalFile(ctx, sample)
+	storage, file, err := pick(ctx, sample)
 	if err != nil || file.Size == 0 {
 		return 1, err
 	}
@@ -68,9 +76,8 @@ func (s *Storage) heldShare(ctx context.Context, sample lake.Location, names []s
 // speak for a partition. It has no size if the location has no data.
 func (s *Storage) typicalFile(ctx context.Context, location lake.Location) (storage origin.Origin, file origin.Object, err error) {
 	var files []origin.Object
-	var total, below int64
 	err = s.eachFile(ctx, location, func(o origin.Origin, listed origin.Object) error {
-		if storage, files, total = o, append(files, listed), total+listed.Size; len(files) == sampledFiles {
+		if storage, files = o, append(files, listed); len(files) == sampledFiles {
 			return errEnough
 		}
 		return nil
@@ -78,11 +85,19 @@ func (s *Storage) typicalFile(ctx context.Context, location lake.Location) (stor
 	if err != nil && !errors.Is(err, errEnough) {
 		return nil, file, err
 	}
+	return storage, medianByte(files), nil
+}
+
+func medianByte(files []origin.Object) (file origin.Object) {
+	var total, below int64
+	for _, listed := range files {
+		total += listed.Size
+	}
 	slices.SortStableFunc(files, func(a, b origin.Object) int { return cmp.Compare(a.Size, b.Size) })
 	for _, file = range files {
 		if below += file.Size; 2*below >= total {
 			break
 		}
 	}
-	return storage, file, nil
+	return file
 }

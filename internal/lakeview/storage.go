@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/thermocline/thermocline/internal/hudi"
 	"github.com/thermocline/thermocline/internal/lake"
 	"github.com/thermocline/thermocline/internal/origin"
 )
@@ -23,6 +24,7 @@ const (
 // Storage lists locations for their sizes and reads footers, and remembers both from one plan to the next.
 type Storage struct {
 	options origin.Options
+	hudi    hudi.Tables
 
 	mu      sync.Mutex
 	origins map[lake.Location]origin.Origin

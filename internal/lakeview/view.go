@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"sync"
 
+	"github.com/thermocline/thermocline/internal/hudi"
 	"github.com/thermocline/thermocline/internal/lake"
 	"github.com/thermocline/thermocline/internal/metastore"
 	"github.com/thermocline/thermocline/internal/policy"
@@ -33,6 +34,7 @@ type View struct {
 
 	mu       sync.Mutex
 	seen     map[lake.Partition]metastore.Partition
+	live     map[lake.Table]liveTable
 	answered bool
 	// refusal and unlisted are the last errors of their kinds.
 	refusal, unlisted error
@@ -40,7 +42,7 @@ type View struct {
 
 // New returns a view whose calls end with the context.
 func New(ctx context.Context, config Config) *View {
-	return &View{config: config, ctx: ctx, seen: map[lake.Partition]metastore.Partition{}}
+	return &View{config: config, ctx: ctx, seen: map[lake.Partition]metastore.Partition{}, live: map[lake.Table]liveTable{}}
 }
 
 // note turns the refusal of one table into the error that spares the others.
@@ -67,9 +69,10 @@ func (v *View) Describe(table lake.Table, names []string) (map[string]policy.Fac
 	if err := v.note(err); err != nil {
 		return nil, err
 	}
+	live := v.sizeLive(table, partitions)
 	var unsized []lake.Location
 	for _, partition := range partitions {
-		if partition.Bytes <= 0 { // zero is also what a partition keeps that was added before its files
+		if partition.Bytes <= 0 && live.snapshot == nil { // zero is also what a partition keeps that was added before its files
 			unsized = append(unsized, partition.Location)
 		}
 	}
@@ -82,8 +85,8 @@ func (v *View) Describe(table lake.Table, names []string) (map[string]policy.Fac
 	}
 	facts := make(map[string]policy.Facts, len(partitions))
 	for name, partition := range partitions {
-		asRead := !partition.Format.Preloadable()
-		if asRead || v.config.Watched[table.Partition(name)] {
+		asRead := !partition.Format.Preloadable() && (partition.Hudi == "" || hudi.IsRefusal(live.err))
+		if !partition.Format.Preloadable() || v.config.Watched[table.Partition(name)] {
 			v.seen[table.Partition(name)] = partition
 		}
 		if bytes, wasListed := listed[partition.Location]; wasListed {
@@ -94,7 +97,7 @@ func (v *View) Describe(table lake.Table, names []string) (map[string]policy.Fac
 	return facts, nil
 }
 
-// Seen returns a partition as the catalog described it, if it is watched or is cached as it is read.
+// Seen returns a partition as the catalog described it, if it is watched or its table keeps dead files.
 func (v *View) Seen(partition lake.Partition) (_ metastore.Partition, described bool) {
 	v.mu.Lock()
 	defer v.mu.Unlock()

@@ -46,6 +46,8 @@ type Partition struct {
 	Bytes   int64
 	Created time.Time
 	Format  Format
+	// Hudi is the table's own folder, which holds its timeline. It is empty for any other format.
+	Hudi lake.Location
 }
 
 // Format is the way in which a table keeps track of its files.

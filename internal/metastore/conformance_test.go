@@ -223,6 +223,7 @@ func (s *suite) tableFormats() {
 		s.changes()
 		partition := s.setTags(lake.Unpartitioned, lake.Tags{"bi": expiry})
 		assert.Equal(s, format, partition.Format)
+		assert.Equal(s, map[Format]lake.Location{Hudi: partition.Location}[format], partition.Hudi)
 		assert.Empty(s, partition.Tags)
 		assert.Empty(s, s.changes())
 	}

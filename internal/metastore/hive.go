@@ -86,10 +86,10 @@ func (h hive) PartitionNames(ctx context.Context, name lake.Table) ([]string, er
 }
 
 // objects returns those of the named partitions that hold data, as the metastore sent them.
-func (h hive) objects(ctx context.Context, name lake.Table, names []string) (map[string]object, Format, error) {
+func (h hive) objects(ctx context.Context, name lake.Table, names []string) (map[string]object, layout, error) {
 	table, err := h.table(ctx, name)
 	if table == nil {
-		return nil, Plain, err
+		return nil, layout{}, err
 	}
 	keys, found := keysOfTable(table), map[string]object{}
 	if len(keys) == 0 && slices.Contains(names, lake.Unpartitioned) {
@@ -103,7 +103,7 @@ func (h hive) objects(ctx context.Context, name lake.Table, names []string) (map
 	for chunk := range slices.Chunk(names, namesPerCall) {
 		result, err := h.call(ctx, getPartitionsByNames, name.Database, name.Name, wire.ListOf(chunk...))
 		if err != nil {
-			return nil, Plain, exceptNotFound(err)
+			return nil, layout{}, exceptNotFound(err)
 		}
 		for _, partition := range wire.Items[wire.Struct](result, resultValue) {
 			// A metastore on a database that ignores case also answers with "c=US" when asked for "c=us".
@@ -113,14 +113,14 @@ func (h hive) objects(ctx context.Context, name lake.Table, names []string) (map
 		}
 	}
 	maps.DeleteFunc(found, func(_ string, o object) bool { return o.location() == "" })
-	return found, formatOfTable(table), nil
+	return found, layout{formatOfTable(table), tableObject(table).location()}, nil
 }
 
 func (h hive) Partitions(ctx context.Context, table lake.Table, names []string) (map[string]Partition, error) {
-	objects, format, err := h.objects(ctx, table, names)
+	objects, layout, err := h.objects(ctx, table, names)
 	partitions := make(map[string]Partition, len(objects))
 	for name, object := range objects {
-		partitions[name] = object.describe(format)
+		partitions[name] = object.describe(layout)
 	}
 	return partitions, err
 }

@@ -55,13 +55,26 @@ func (o object) withTags(tags lake.Tags) object {
 	return o
 }
 
-func (o object) describe(format Format) Partition {
+// layout is what a table says of all its partitions.
+type layout struct {
+	format Format
+	folder lake.Location
+}
+
+func (l layout) hudi() lake.Location {
+	if l.format != Hudi {
+		return ""
+	}
+	return l.folder
+}
+
+func (o object) describe(table layout) Partition {
 	bytes, err := strconv.ParseInt(wire.StringMap(o.fields, o.parameters)["totalSize"], 10, 64)
 	if err != nil || bytes < 0 {
 		bytes = lake.UnknownBytes
 	}
 	created := time.Unix(int64(wire.Get[int32](o.fields, o.createTime)), 0).UTC()
-	return Partition{Location: o.location(), Tags: o.tags(), Bytes: bytes, Created: created, Format: format}
+	return Partition{Location: o.location(), Tags: o.tags(), Bytes: bytes, Created: created, Format: table.format, Hudi: table.hudi()}
 }
 
 func nameOfTable(table wire.Struct) lake.Table {

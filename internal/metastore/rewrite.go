@@ -86,17 +86,17 @@ func Supersedes(field string, restore []lake.Difference) bool {
 func (h hive) Rewrite(ctx context.Context, partition lake.Partition, edit Edit) (Rewritten, error) {
 	var announced Draft
 	for range maxDrafts {
-		objects, format, err := h.objects(ctx, partition.Table, []string{partition.Name})
+		objects, layout, err := h.objects(ctx, partition.Table, []string{partition.Name})
 		current, found := objects[partition.Name]
 		if err != nil || !found {
 			return Rewritten{}, cmp.Or(err, ErrNotFound)
 		}
 		edited, draft, err := edit.apply(current)
-		if err == nil && !format.HoldsTags() && draft.Digest != 0 && edit.Restore != nil {
+		if err == nil && !layout.format.HoldsTags() && draft.Digest != 0 && edit.Restore != nil {
 			err = fmt.Errorf("%w: its table now commits through the metastore", ErrSuperseded)
 		}
-		if err != nil || draft.Digest == 0 || !format.HoldsTags() {
-			return Rewritten{Partition: current.describe(format)}, err
+		if err != nil || draft.Digest == 0 || !layout.format.HoldsTags() {
+			return Rewritten{Partition: current.describe(layout)}, err
 		}
 		if read := time.Now(); draft != announced && edit.Announce != nil {
 			if err := edit.Announce(draft); err != nil {
@@ -113,7 +113,7 @@ func (h hive) Rewrite(ctx context.Context, partition lake.Partition, edit Edit) 
 		_, err = h.call(ctx, alter, partition.Table.Database, partition.Table.Name, edited.fields, keepStatistics)
 		// The wait comes after the write: before it, it would age the read, or slow the edits that write nothing.
 		_ = h.writes.Wait(ctx)
-		return Rewritten{Partition: edited.describe(format), Sent: true}, err
+		return Rewritten{Partition: edited.describe(layout), Sent: true}, err
 	}
 	return Rewritten{}, fmt.Errorf("%w: %s changed each time that it was read", ErrRefused, partition)
 }

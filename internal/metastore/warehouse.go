@@ -198,7 +198,10 @@ func (t tableFolder) collect(found map[string]folder, name, path string) error {
 	listing := xxh3.New()
 	bytes, err := measure(listing, path, children, 0)
 	found[name] = folder{
-		Partition:   Partition{Location: lake.Location("file://" + path), Bytes: bytes, Created: info.ModTime().UTC(), Format: t.format},
+		Partition: Partition{
+			Location: lake.Location("file://" + path), Bytes: bytes, Created: info.ModTime().UTC(),
+			Format: t.format, Hudi: layout{t.format, lake.Location("file://" + t.path)}.hudi(),
+		},
 		fingerprint: int64(listing.Sum64()),
 	}
 	return err

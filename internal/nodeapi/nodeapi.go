@@ -68,6 +68,8 @@ type HotLocation struct {
 	Location lake.Location `json:"location"`
 	// ColumnSet says which columns a load fetches, counting ColumnSets from 1. Zero is whole files.
 	ColumnSet int `json:"column_set,omitempty"`
+	// Hudi is the folder of the Hudi table that the location is, or lies in. Only live files are loaded.
+	Hudi lake.Location `json:"hudi,omitempty"`
 	// AsRead is set for a table that keeps dead files. It is never listed, and always has a bound.
 	AsRead bool `json:"as_read,omitempty"`
 	// Quota is that bound, counting Quotas from 1. Zero is one that the node sets for all such tables.

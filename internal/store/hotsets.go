@@ -52,7 +52,7 @@ func (tx *Tx) reviseHotSets(ctx context.Context, tags []Tag) error {
 	}
 	for _, tag := range tags {
 		old := before[place{tag.Partition, tag.Cluster}]
-		if old.Location != tag.Location || tag.Location != "" && old.Preload != tag.Preload {
+		if old.Location != tag.Location || tag.Location != "" && (old.Preload != tag.Preload || old.Hudi != tag.Hudi) {
 			if err := tx.reviseHotSet(ctx, tag.Cluster); err != nil {
 				return err
 			}

@@ -36,6 +36,8 @@ type Tag struct {
 	Location lake.Location
 	// Preload is false where a listing would fetch dead files.
 	Preload bool
+	// Hudi is the folder of the table, if that is Hudi's. Our own nodes then load its live files.
+	Hudi lake.Location
 	// Pinned is set if the tag is for a pin or a rule, and not for heat.
 	Pinned bool
 	// Local tags are kept out of the catalog.
@@ -54,6 +56,11 @@ type Tag struct {
 // or two deployments on one metastore would overwrite each other for ever.
 func (t Tag) Lapses(inCatalog lake.Tags) bool {
 	return !t.Local && inCatalog[t.Cluster].Before(t.Expires)
+}
+
+// LoadsInto reports whether a kind of cache can find the live files, and so is given loads.
+func (t Tag) LoadsInto(cache Cache) bool {
+	return t.Preload || t.Hudi != "" && cache.Kind != AlluxioCache
 }
 
 // The verbs of decisions. They are stored.
@@ -126,10 +133,10 @@ func (r Reader) UnsettledTags(ctx context.Context) ([]Tag, error) {
 func (r Reader) readTags(ctx context.Context, where string, args ...any) (tags []Tag, err error) {
 	var tag Tag
 	err = r.each(ctx, `SELECT db_name, table_name, partition_name, cluster_name, state, expires_ms, reason,
-		location, preload, pinned, is_local, priority, since_event, held_until_ms, revision FROM tags `+where, args,
+		location, preload, hudi_folder, pinned, is_local, priority, since_event, held_until_ms, revision FROM tags `+where, args,
 		[]any{
 			&tag.Partition.Table.Database, &tag.Partition.Table.Name, &tag.Partition.Name, &tag.Cluster, &tag.State,
-			timeColumn{&tag.Expires}, &tag.Reason, &tag.Location, &tag.Preload, &tag.Pinned, &tag.Local, &tag.Priority,
+			timeColumn{&tag.Expires}, &tag.Reason, &tag.Location, &tag.Preload, &tag.Hudi, &tag.Pinned, &tag.Local, &tag.Priority,
 			&tag.SinceEvent, timeColumn{&tag.HeldUntil}, &tag.Revision,
 		}, func() { tags = append(tags, tag) })
 	slices.SortFunc(tags, func(a, b Tag) int {
@@ -154,7 +161,7 @@ func (tx *Tx) PutTags(ctx context.Context, tags ...Tag) error {
 		table := tag.Partition.Table
 		rows[i] = []any{
 			partitionKey(tag.Partition), tag.Cluster, tableKey(table), table.Database, table.Name, tag.Partition.Name,
-			int(tag.State), tag.Expires, tag.Reason, tag.Location, tag.Preload, tag.Pinned, tag.Local, tag.Priority,
+			int(tag.State), tag.Expires, tag.Reason, tag.Location, tag.Preload, tag.Hudi, tag.Pinned, tag.Local, tag.Priority,
 			tag.SinceEvent, tag.HeldUntil, tx.revision,
 		}
 	}

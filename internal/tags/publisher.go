@@ -240,9 +240,9 @@ func (p *Publisher) settle(ctx context.Context, tx *store.Tx, writes []*write) e
 				}
 				continue
 			}
-			tag.Location, tag.Preload = w.result.Location, w.result.Format.Preloadable()
-			if tag.Preload && (moved || tag.State == store.ToLoad) {
-				requests = append(requests, jobs.Request{Cluster: tag.Cluster, Location: tag.Location, Load: true, Priority: tag.Priority})
+			tag.Location, tag.Preload, tag.Hudi = w.result.Location, w.result.Format.Preloadable(), w.result.Hudi
+			if (tag.Preload || tag.Hudi != "") && (moved || tag.State == store.ToLoad) {
+				requests = append(requests, jobs.Request{Cluster: tag.Cluster, Location: tag.Location, Load: true, Priority: tag.Priority, NodesOnly: !tag.Preload})
 			}
 			tag.State = store.Settled
 			settled = append(settled, tag)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/thermocline/thermocline/internal/hudi"
 	"github.com/thermocline/thermocline/internal/lake"
 	"github.com/thermocline/thermocline/internal/origin"
 	"github.com/thermocline/thermocline/localcache"
@@ -57,6 +58,7 @@ type Bucket struct {
 	// owners is nil on a node that is alone.
 	owners   Owners
 	lifetime context.Context
+	hudi     hudi.Tables
 }
 
 // New returns a bucket. The calls to the origin that several readers share end with lifetime.

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/thermocline/thermocline/internal/columns"
+	"github.com/thermocline/thermocline/internal/hudi"
 	"github.com/thermocline/thermocline/internal/lake"
 	"github.com/thermocline/thermocline/internal/nodeapi"
 	"github.com/thermocline/thermocline/internal/origin"
@@ -38,19 +39,24 @@ type load struct {
 }
 
 // Load reads into the cache this node's chunks of the admitted data files at or under a location.
-// Of a Parquet or ORC file that has hot columns, it reads only those and the footers. It leaves out
-// the tables that keep dead files.
+// Of a Parquet or ORC file that has hot columns, it reads only those and the footers. Of a Hudi table
+// it reads the live files, and it leaves out the other tables that keep dead ones.
 func (b *Bucket) Load(ctx context.Context, location lake.Location, hot Hot, tally *Tally) error {
 	folder, ok := b.keyOf(location)
-	ctx, live := origin.Preloading(ctx), b.snapshots(hot)
-	if !ok || live.covers(ctx, folder) {
+	if !ok {
 		return nil
 	}
+	ctx, plain := origin.Preloading(ctx), b.snapshots(hot)
 	l := load{Bucket: b, hot: hot, tally: tally}
+	if over, found := plain.partOver(ctx, asFolder(folder)); found && over.hudi != "" {
+		return l.live(ctx, over.hudi, folder)
+	} else if found {
+		return nil
+	}
 	loads, loadCtx := errgroup.WithContext(ctx)
 	loads.SetLimit(parallelLoads)
 	isFolder := folder == ""
-	walkErr := origin.Walk(loadCtx, live, folder, func(object origin.Object) error {
+	walkErr := origin.Walk(loadCtx, plain, folder, func(object origin.Object) error {
 		if isFolder = true; !lake.IsHidden(strings.TrimPrefix(object.Key, folder)) {
 			loads.Go(func() error { return l.file(loadCtx, object) })
 		}
@@ -61,6 +67,11 @@ func (b *Bucket) Load(ctx context.Context, location lake.Location, hot Hot, tall
 	}
 	if err := loads.Wait(); err != nil {
 		return err
+	}
+	for part, table := range plain.leftOut {
+		if err := l.live(ctx, table, strings.TrimSuffix(part, "/")); !hudi.IsRefusal(err) {
+			walkErr = errors.Join(walkErr, err)
+		}
 	}
 	return walkErr
 }

@@ -22,7 +22,8 @@ func (b *Bucket) Expire(ctx context.Context, location lake.Location) {
 }
 
 // Prune frees the pages of the files at or under a location that have changed or gone. It lists only
-// the folders in which this node holds something, and no table that is cached as it is read.
+// the folders in which this node holds something, and no table that is cached as it is read. A tagged
+// Hudi table's timeline says which of its files are dead.
 // What a failed listing leaves in doubt goes too, and the failure is returned.
 func (b *Bucket) Prune(ctx context.Context, location lake.Location, hot Hot) error {
 	key, ok := b.keyOf(location)
@@ -30,24 +31,37 @@ func (b *Bucket) Prune(ctx context.Context, location lake.Location, hot Hot) err
 		return nil
 	}
 	// These are taken before the listing, which so cannot condemn a version that is newer than itself.
-	byFolder := map[string]map[string]localcache.File{}
+	byFolder, byHudiTable := heldFiles[string]{}, heldFiles[lake.Location]{}
 	for _, file := range b.options.Pages.Files(string(b.Root().Join(key))) {
 		key, ok := b.Root().Rel(lake.Location(file.Path))
 		if _, asRead := hot.AsRead(lake.Location(file.Path)); !ok || asRead {
 			continue
 		}
-		folder := key[:strings.LastIndexByte(key, '/')+1]
-		if byFolder[folder] == nil {
-			byFolder[folder] = map[string]localcache.File{}
+		if _, table := hot.Hudi(lake.Location(file.Path)); isHudiData(table, lake.Location(file.Path)) {
+			byHudiTable.add(table, key, file)
+		} else {
+			byFolder.add(key[:strings.LastIndexByte(key, '/')+1], key, file)
 		}
-		byFolder[folder][key] = file
 	}
 	var listings errgroup.Group
 	listings.SetLimit(parallelListings)
 	for folder, held := range byFolder {
 		listings.Go(func() error { return b.pruneFolder(origin.Preloading(ctx), folder, held) })
 	}
+	for table, held := range byHudiTable {
+		listings.Go(func() error { return b.pruneDead(origin.Preloading(ctx), table, key, held) })
+	}
 	return listings.Wait()
+}
+
+// heldFiles has groups of files, each by key.
+type heldFiles[Group comparable] map[Group]map[string]localcache.File
+
+func (h heldFiles[Group]) add(group Group, key string, file localcache.File) {
+	if h[group] == nil {
+		h[group] = map[string]localcache.File{}
+	}
+	h[group][key] = file
 }
 
 func (b *Bucket) pruneFolder(ctx context.Context, folder string, doubted map[string]localcache.File) error {

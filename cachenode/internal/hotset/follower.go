@@ -87,6 +87,12 @@ func (f *Follower) AsRead(location lake.Location) (table lake.Location, found bo
 // Age is how long the controller has not answered a report.
 func (f *Follower) Age() time.Duration { return time.Since(*f.confirmed.Load()) }
 
+// Hudi returns the hot location over another, and the folder of its table if that is Hudi's.
+func (f *Follower) Hudi(location lake.Location) (hot, table lake.Location) {
+	hot, t, _ := f.current.Load().find(location)
+	return hot, t.hudi
+}
+
 // Enforce passes the quotas to Limit again.
 func (f *Follower) Enforce() {
 	f.limiting.Lock()

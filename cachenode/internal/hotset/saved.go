@@ -32,7 +32,7 @@ func save(dirs []string, sets ...set) error {
 				union.Quotas = append(union.Quotas, *t.quota)
 				numbers[t.quota] = len(union.Quotas)
 			}
-			union.Locations = append(union.Locations, nodeapi.HotLocation{Location: location, AsRead: t.asRead, Quota: numbers[t.quota]})
+			union.Locations = append(union.Locations, nodeapi.HotLocation{Location: location, Hudi: t.hudi, AsRead: t.asRead, Quota: numbers[t.quota]})
 		}
 	}
 	content, err := json.Marshal(savedSet{savedFormat, union})

@@ -18,6 +18,7 @@ type set map[lake.Location]terms
 type terms struct {
 	// columns are none for whole files.
 	columns []string
+	hudi    lake.Location
 	asRead  bool
 	// quota is the same pointer for the locations that share it, and nil for the common one.
 	quota *nodeapi.Quota
@@ -39,7 +40,7 @@ func decode(hotSet nodeapi.HotSet) (_ set, skipped error) {
 			skipped = errors.Join(skipped, err)
 			continue
 		}
-		t := terms{asRead: hot.AsRead}
+		t := terms{hudi: hot.Hudi, asRead: hot.AsRead}
 		if 0 < hot.ColumnSet && hot.ColumnSet <= len(hotSet.ColumnSets) {
 			t.columns = hotSet.ColumnSets[hot.ColumnSet-1]
 		}

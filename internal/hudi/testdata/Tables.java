@@ -78,9 +78,12 @@ public class Tables {
       step("compact", "call run_compaction(op => 'run', table => '" + name + "')");
     }
     step("cluster", "call run_clustering(table => '" + name + "', order => 'n', selected_partitions => 'region=r0')");
+    // Hudi refuses to roll back a commit that the metadata table has compacted.
+    spark.sql("set hoodie.metadata.compact.max.delta.commits=100");
     step("update", "update " + name + " set ratio = -1 where n between 400 and 405");
     String last = spark.sql("call show_commits(table => '" + name + "', limit => 1)").first().getString(0);
     step("rollback", "call rollback_to_instant(table => '" + name + "', instant_time => '" + last + "')");
+    spark.sql("set hoodie.metadata.compact.max.delta.commits=4");
     step("overwrite", "insert overwrite table " + name + " partition (region = 'r1')"
         + rows(600, 650).replace(", concat('r', id % 3)", ""));
     step("drop", "alter table " + name + " drop partition (region = 'r2')");

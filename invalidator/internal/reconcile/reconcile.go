@@ -156,7 +156,7 @@ func (r *reconciler) unsettle(ctx context.Context, partitions []lake.Partition, 
 				continue
 			case !exists:
 				tag.State, findings = store.ToWrite, append(findings, "gone")
-			case actual.Location != tag.Location || actual.Format.Preloadable() != tag.Preload:
+			case actual.Location != tag.Location || actual.Format.Preloadable() != tag.Preload || actual.Hudi != tag.Hudi:
 				tag.State, findings = store.ToLoad, append(findings, "moved")
 			case actual.Format.HoldsTags() && tag.Lapses(actual.Tags):
 				tag.State, findings = store.ToWrite, append(findings, "lapsed")

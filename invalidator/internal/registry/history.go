@@ -87,7 +87,7 @@ func (h *history) advance(next nodeapi.HotSet) {
 	for _, hot := range next.Locations {
 		places[hot.Location] = hot
 		old, was := h.places[hot.Location]
-		if !was || old.AsRead != hot.AsRead || old.Quota != hot.Quota || !slices.Equal(columnsOf(h.hotSet, old), columnsOf(next, hot)) {
+		if !was || old.AsRead != hot.AsRead || old.Hudi != hot.Hudi || old.Quota != hot.Quota || !slices.Equal(columnsOf(h.hotSet, old), columnsOf(next, hot)) {
 			taken.locations, movesQuota = append(taken.locations, hot.Location), movesQuota || hot.Quota != 0
 		}
 	}

@@ -17,6 +17,11 @@ func readHotSet(ctx context.Context, db store.Reader, cluster string) (hotSet no
 	if err != nil {
 		return hotSet, err
 	}
+	timelines, err := db.Timelines(ctx)
+	if err != nil {
+		return hotSet, err
+	}
+	hudiFolders := map[lake.Location]lake.Location{}
 	var locations []lake.Location
 	byCluster, byLocation := map[string]map[lake.Table][]string{}, map[lake.Location][]string{}
 	bounds, asRead := quotas{db: db}, map[lake.Location]quota{}
@@ -36,7 +41,9 @@ func readHotSet(ctx context.Context, db store.Reader, cluster string) (hotSet no
 			locations = append(locations, tag.Location)
 		}
 		byLocation[tag.Location] = columns
-		if !tag.Preload {
+		if tag.Hudi != "" && timelines[store.HudiTable{Table: tag.Partition.Table, Folder: tag.Hudi}].Refusal == "" {
+			hudiFolders[tag.Location] = tag.Hudi
+		} else if !tag.Preload {
 			bound, err := bounds.of(ctx, tag)
 			if err != nil {
 				return hotSet, err
@@ -63,9 +70,9 @@ func readHotSet(ctx context.Context, db store.Reader, cluster string) (hotSet no
 			quotaNumbers[bound] = len(hotSet.Quotas)
 		}
 		hotSet.Locations = append(hotSet.Locations, nodeapi.HotLocation{
-			Location: location, ColumnSet: numbers[spelt], AsRead: isAsRead, Quota: quotaNumbers[bound],
+			Location: location, ColumnSet: numbers[spelt], Hudi: hudiFolders[location], AsRead: isAsRead, Quota: quotaNumbers[bound],
 		})
-		fmt.Fprintf(content, "%q%s", location, spelt)
+		fmt.Fprintf(content, "%q%s%q", location, spelt, hudiFolders[location])
 		if isAsRead {
 			fmt.Fprint(content, bound)
 		}

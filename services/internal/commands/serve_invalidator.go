@@ -8,7 +8,7 @@ func (s *server) invalidatorConfig() (*invalidator.Config, error) {
 		return nil, usageError{err}
 	}
 	return &invalidator.Config{
-		Alluxio: targets, Storage: s.storage.Options,
+		Alluxio: targets, Storage: s.storage.Options, TimelinePeriod: s.invalidator.TimelinePeriod,
 		SweepPeriod: s.invalidator.SweepPeriod, SweepPace: s.invalidator.SweepPace, ReconcilePeriod: s.invalidator.ReconcilePeriod,
 	}, nil
 }

@@ -9,8 +9,8 @@ import (
 
 // Invalidator holds the invalidator's own settings.
 type Invalidator struct {
-	SweepPeriod, ReconcilePeriod time.Duration
-	SweepPace                    float64
+	SweepPeriod, TimelinePeriod, ReconcilePeriod time.Duration
+	SweepPace                                    float64
 }
 
 // Flags defines the settings.
@@ -19,6 +19,8 @@ func (i *Invalidator) Flags(flags *pflag.FlagSet) {
 		"list each tagged location this often, to find changes that nobody reports; 0 never does, and then no Alluxio copy is vouched for")
 	one(flags, &i.SweepPace, "sweep-pace", "N", "50", numberFrom(1, "a number of listings a second"),
 		"the most listings, of 1,000 files each, that the sweep asks for in a second")
+	one(flags, &i.TimelinePeriod, "timeline-period", "DURATION", "5s", parsePeriod,
+		"look at each tagged Hudi table's timeline this often; 0 never does, and its commits are then seen only if a query reports them")
 	one(flags, &i.ReconcilePeriod, "reconcile-period", "DURATION", "1d", parsePeriod,
 		"check all tags, locations and caches this often; 0 does so only when events may have been missed")
 }

@@ -11,6 +11,7 @@ CREATE TABLE IF NOT EXISTS tags (
   reason         BLOB NOT NULL,
   location       BLOB NOT NULL,
   preload        INT NOT NULL,
+  hudi_folder    BLOB NOT NULL,
   pinned         INT NOT NULL,
   is_local       INT NOT NULL,
   priority       DOUBLE NOT NULL,
