@@ -44,6 +44,10 @@ type Config struct {
 	// EstimateTimeout is how long a query waits for its estimate: 50 ms by default.
 	EstimateTimeout time.Duration
 
+	// Estimate and Guards may be set again at any time. If nil, nothing is remote and no guard is on.
+	Estimate *live.Value[EstimateSettings]
+	Guards   *live.Value[GuardSettings]
+
 	Coordinators CoordinatorOptions
 	// Redis is redis://host:port or rediss://host:port. It is empty for a gateway that runs alone.
 	Redis, RedisPassword string

@@ -16,6 +16,7 @@ import (
 
 	"github.com/thermocline/thermocline/gateway/internal/fleet"
 	"github.com/thermocline/thermocline/gateway/internal/front"
+	"github.com/thermocline/thermocline/gateway/internal/guards"
 	"github.com/thermocline/thermocline/gateway/internal/records"
 	"github.com/thermocline/thermocline/gateway/internal/routing"
 	"github.com/thermocline/thermocline/gateway/internal/shared"
@@ -41,6 +42,7 @@ type Gateway struct {
 	fleet  *fleet.Fleet
 	router *routing.Router
 	front  *front.Front
+	guards *guards.Guards
 	// background runs until the last request has been answered. An error stops the gateway.
 	background []func(context.Context) error
 }
@@ -78,6 +80,8 @@ func New(config Config) (_ *Gateway, err error) {
 	if err := g.addResults(); err != nil {
 		return nil, err
 	}
+	g.addGuards()
+	g.addEstimate()
 	g.observe(metrics)
 	return g, nil
 }

@@ -8,7 +8,7 @@ security:
   - {}
 tags:
   - name: operator
-    description: Served by every process. One that lacks the store or the catalog for a route answers 501.
+    description: Served by every process. One that lacks the store, the catalog or the gateway for a route answers 501.
   - name: engine
     description: Served by lineage. It also takes the events token.
   - name: daemon
@@ -532,6 +532,122 @@ paths:
         '200':
           description: Done
           content: {application/json: {schema: {$ref: '#/components/schemas/RejectedBody'}}}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/gateway/backends:
+    get:
+      operationId: listBackends
+      tags: [operator]
+      summary: The gateway's coordinators, with their health and load
+      responses:
+        '200':
+          description: Done
+          content: {application/json: {schema: {$ref: '#/components/schemas/Coordinators'}}}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/gateway/drain:
+    post:
+      operationId: drain
+      tags: [operator]
+      summary: Send no new query to a cluster or a coordinator
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [target]
+              properties:
+                target: {type: string, description: 'a cluster, or a coordinator''s URL'}
+      responses:
+        '200':
+          description: Done
+          content: {application/json: {schema: {$ref: '#/components/schemas/Coordinators'}}}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/gateway/undrain:
+    post:
+      operationId: undrain
+      tags: [operator]
+      summary: Undo a drain
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [target]
+              properties:
+                target: {type: string, description: 'a cluster, or a coordinator''s URL'}
+      responses:
+        '200':
+          description: Done
+          content: {application/json: {schema: {$ref: '#/components/schemas/Coordinators'}}}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/gateway/explain:
+    post:
+      operationId: explainRouting
+      tags: [operator]
+      summary: Where a statement would go now, and why; nothing is run
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [sql]
+              properties:
+                sql: {type: string}
+                user: {type: string}
+                source: {type: string}
+                client_tags: {type: array, nullable: true, items: {type: string}}
+                catalog: {type: string, description: the session's}
+                schema: {type: string, description: the session's}
+      responses:
+        '200':
+          description: Done
+          content: {application/json: {schema: {$ref: '#/components/schemas/Choice'}}}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/gateway/choice:
+    get:
+      operationId: getChoice
+      tags: [operator]
+      summary: Where a query of the last hour went, and why
+      parameters:
+        - {name: query_id, in: query, required: true, schema: {type: string}}
+      responses:
+        '200':
+          description: Done
+          content: {application/json: {schema: {$ref: '#/components/schemas/Choice'}}}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/gateway/blocks:
+    get:
+      operationId: listBlocks
+      tags: [operator]
+      summary: The fingerprints that are refused or sent to the slow group, newest first
+      parameters:
+        - {$ref: '#/components/parameters/limit'}
+        - {$ref: '#/components/parameters/cursor'}
+      responses:
+        '200':
+          description: Done
+          content: {application/json: {schema: {$ref: '#/components/schemas/Blocks'}}}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/gateway/blocks/lift:
+    post:
+      operationId: liftBlocks
+      tags: [operator]
+      summary: End a fingerprint's blocks, and list those
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [fingerprint]
+              properties:
+                fingerprint: {type: string}
+      responses:
+        '200':
+          description: Done
+          content: {application/json: {schema: {$ref: '#/components/schemas/Blocks'}}}
         default: {$ref: '#/components/responses/Error'}
   /v1/events:
     post:
@@ -1100,6 +1216,70 @@ components:
         items: {type: array, items: {$ref: '#/components/schemas/Switch'}}
         total: {type: integer, description: 'rows in the whole list, as filtered'}
         next: {type: string, description: the next page's cursor; absent on the last page}
+    Coordinator:
+      type: object
+      required: [cluster, url, engine, version, healthy, draining, problem, running, queued, workers, load]
+      properties:
+        cluster: {type: string}
+        url: {type: string}
+        engine: {type: string, description: 'Trino or Presto, or empty until it has answered'}
+        version: {type: string}
+        healthy: {type: boolean}
+        draining: {type: boolean}
+        problem: {type: string, description: 'why it is not healthy, or does not tell its load'}
+        running: {type: integer}
+        queued: {type: integer}
+        workers: {type: integer}
+        load: {type: integer, description: 'running and queued queries, with those that this gateway has begun and ended since it told'}
+    Coordinators:
+      type: object
+      required: [items, total]
+      properties:
+        items: {type: array, items: {$ref: '#/components/schemas/Coordinator'}}
+        total: {type: integer}
+    Choice:
+      type: object
+      required: [cluster, coordinator, by, reason, basis, candidates]
+      properties:
+        cluster: {type: string, description: empty if none can take the query}
+        coordinator: {type: string}
+        by: {type: string, description: 'rule, data, load, transaction, or query for one that kills another'}
+        reason: {type: string}
+        basis: {type: array, items: {type: string}, description: 'what the estimate counted, a line for each table and view'}
+        candidates:
+          type: array
+          items:
+            type: object
+            required: [cluster, coordinator, remote_bytes, load, cost, excluded]
+            properties:
+              cluster: {type: string}
+              coordinator: {type: string}
+              remote_bytes: {type: integer, nullable: true, description: null without an estimate}
+              load: {type: integer}
+              cost: {type: integer, description: 'the remote bytes, and the load counted as bytes; without an estimate, the load'}
+              excluded: {type: string, description: why it was not weighed}
+    Block:
+      type: object
+      required: [fingerprint, guard, enforced, user, personal, query_id, reason, shape, since, until]
+      properties:
+        fingerprint: {type: string}
+        guard: {type: string, enum: [memory, scan, slow], description: 'slow tags the query, and the others refuse it'}
+        enforced: {type: boolean, description: false while its guard is off or log-only}
+        user: {type: string, description: who ran the query that caused it}
+        personal: {type: boolean, description: it holds for that user alone}
+        query_id: {type: string}
+        reason: {type: string}
+        shape: {type: string, description: 'the start of the query, without its literals and comments'}
+        since: {type: string, format: date-time}
+        until: {type: string, format: date-time}
+    Blocks:
+      type: object
+      required: [items, total]
+      properties:
+        items: {type: array, items: {$ref: '#/components/schemas/Block'}}
+        total: {type: integer}
+        next: {type: string}
+        warnings: {type: array, items: {$ref: '#/components/schemas/Warning'}, description: the first 100 that the operation logged}
     Switch:
       type: object
       required: [kind, cluster, table, state, by, waiting]

@@ -22,6 +22,7 @@ func RequestFields() map[string][]string {
 		heatRoute, tagsRoute, planRoute, applyRoute, whyRoute, filesRoute, overridesRoute, overrideRoute, clearRoute, importRoute, jobsRoute, retryRoute,
 		nodesRoute, loadStream, evictStream, verifyStream, switchesRoute, turnRoute, footprintRoute, lagRoute, statusRoute, doctorRoute,
 		ingestStream, rejectedRoute, rejectedBodyRoute,
+		backendsRoute, drainRoute, undrainRoute, explainRoute, choiceRoute, blocksRoute, liftRoute,
 	} {
 		name, fields := route.describe()
 		all[name] = fields

@@ -196,7 +196,7 @@ func TestTheContractIsWhatAProcessServes(t *testing.T) {
 		{`POST /v1/evict {"location":"s3://elsewhere"}`, 503, ""},
 		{`POST /v1/overrides/import {"version":1` + strings.Repeat(" ", 1<<20) + "}", 413, "1 MiB"},
 	}...)
-	served = append(served, doctorRoute(t)...)
+	served = slices.Concat(served, doctorRoute(t), gatewayRoutes(t))
 	assert.ElementsMatch(t, describedRoutes(), slices.Compact(slices.Sorted(slices.Values(served))))
 
 	for path := range pathsInSource(t) {
@@ -218,6 +218,7 @@ func TestALoneNodeServesItsOwnPart(t *testing.T) {
 	p.play(
 		exchange{"GET /v1/nodes", 200, `"node":"one"`},
 		exchange{`POST /v1/load {"location":"LAKE"}`, 200, `"files":1`},
+		exchange{"GET /v1/gateway/blocks", 501, "runs no gateway"},
 		exchange{"GET /v1/heat", 501, "this process has no store"},
 		exchange{"POST /v1/plan/apply", 501, "this process has no store"})
 

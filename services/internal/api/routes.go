@@ -90,6 +90,7 @@ func Mount(mux *http.ServeMux, backends operate.Backends) {
 	serveIngest(s, local)
 	rejectedRoute.serve(s, local.Rejected)
 	rejectedBodyRoute.serve(s, local.RejectedBody)
+	serveGateway(s, local)
 	s.refuseOtherMethods()
 }
 

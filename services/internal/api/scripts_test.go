@@ -33,7 +33,9 @@ import (
 
 func TestMain(m *testing.M) {
 	_ = os.Setenv("AWS_EC2_METADATA_DISABLED", "true")
-	testscript.Main(m, map[string]func(){"both-ways": bothWays})
+	testscript.Main(m, map[string]func(){
+		"both-ways": bothWays, "thermocline": func() { os.Exit(commands.Execute(context.Background(), os.Args[1:])) },
+	})
 }
 
 // The program's own scripts run here with each command given twice: to a store, and to a server with another.

@@ -121,7 +121,7 @@ func (s *server) audit(r *http.Request, request any, err error) {
 		return
 	}
 	log, named := s.log.With("route", r.URL.Path, "caller", admin.Caller(r.Context())), fields(request)
-	for _, name := range []string{"cluster", "kind", "state", "table", "target", "cache", "location"} {
+	for _, name := range []string{"cluster", "kind", "state", "table", "target", "cache", "location", "fingerprint"} {
 		if text, ok := named[name].(*string); ok && *text != "" {
 			log = log.With(name, (*text)[:min(len(*text), 1024)])
 		}

@@ -42,6 +42,8 @@ type server struct {
 	metaproxy   config.Metaproxy
 	gateway     config.Gateway
 	results     config.Results
+	guards      config.Guards
+	estimate    config.Estimate
 
 	names []string
 	flags *pflag.FlagSet
@@ -58,7 +60,7 @@ func (s *server) serves(daemon string) bool { return slices.Contains(s.names, da
 // uses reports whether a setting is one of the daemons that are served.
 func (s *server) uses(setting string) bool {
 	owner := s.owners[setting]
-	return owner == "" || s.serves(owner) || setting == "listen" && s.serves("gateway")
+	return owner == "" || s.serves(owner) || (setting == "listen" || setting == "remote") && s.serves("gateway")
 }
 
 func (s *server) define(flags *pflag.FlagSet) {
@@ -72,6 +74,8 @@ func (s *server) define(flags *pflag.FlagSet) {
 		"gateway": func(flags *pflag.FlagSet) {
 			s.gateway.Flags(flags)
 			s.results.Flags(flags)
+			s.guards.Flags(flags)
+			s.estimate.Flags(flags)
 		},
 	} {
 		own := pflag.NewFlagSet(daemon, pflag.ContinueOnError)
@@ -79,6 +83,7 @@ func (s *server) define(flags *pflag.FlagSet) {
 		own.VisitAll(func(flag *pflag.Flag) { s.owners[flag.Name], flag.Usage = daemon, daemon+": "+flag.Usage })
 		flags.AddFlagSet(own)
 	}
+	flags.Lookup("remote").Usage = strings.Replace(flags.Lookup("remote").Usage, "tagger", "tagger and gateway", 1)
 	flags.Lookup("listen").Usage += "; in a process with a gateway and no cache, take queries here"
 }
 

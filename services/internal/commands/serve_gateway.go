@@ -39,7 +39,7 @@ func (s *server) gatewayConfig() (_ *gateway.Config, err error) {
 	if err := s.cacheResults(g); err != nil {
 		return nil, err
 	}
-	return g, s.secureGateway(g)
+	return g, cmp.Or(s.guardGateway(g), s.secureGateway(g))
 }
 
 func (s *server) secureGateway(g *gateway.Config) (err error) {

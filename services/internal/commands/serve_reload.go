@@ -27,9 +27,9 @@ var (
 		admin-tls-ca keys-file tls-cert tls-key metaproxy-tls-cert metaproxy-tls-key gateway-tls-cert gateway-tls-key`)
 	fixedFiles = strings.Fields(`store-password-file peer-secret-file tls-ca kafka-password-file kafka-ca-file catalog-ca-file metaproxy-cache-ca
 		backend-ca backend-password-file redis-password-file`)
-	// reloadedRules are the other settings that a reload replaces.
+	// reloadedRules are the other settings that a reload replaces, as it does those of the guards.
 	reloadedRules = strings.Fields(`min-heat always never quota budget mode remote remote-weight admit-always admit-never metaproxy-readable
-		backend backend-drain route`)
+		backend backend-drain route estimate-catalog`)
 )
 
 // reloadStep reads and checks its part of the next settings. Only commit, which cannot fail, changes anything.
@@ -104,7 +104,7 @@ func (r *reloader) reload(cause string, read func() (*server, error)) map[string
 	r.inForce = next
 	var waiting []string
 	for _, name := range slices.Sorted(maps.Keys(now)) {
-		if now[name] != r.atStart[name] && !slices.Contains(reloadedFiles, name) && !slices.Contains(reloadedRules, name) {
+		if now[name] != r.atStart[name] && !slices.Contains(reloadedFiles, name) && !slices.Contains(reloadedRules, name) && !strings.HasPrefix(name, "guard-") {
 			waiting = append(waiting, name)
 		}
 	}

@@ -35,6 +35,8 @@ const (
 	needsNode
 	// needsLake reads storage, and the catalog only for a table's name.
 	needsLake
+	// needsServer has nothing to work on: what it asks for is in a running process.
+	needsServer
 )
 
 var everything = operate.Paging{Limit: operate.All}
@@ -79,6 +81,8 @@ func (s *session) operation(needs needs, command *cobra.Command, run func(contex
 	}
 	command.RunE = func(command *cobra.Command, args []string) (err error) {
 		switch {
+		case s.remote.Server == "" && needs == needsServer:
+			err = usagef("--server is needed: the --admin-listen address of a running gateway")
 		case s.remote.Server == "":
 			err = s.connect(command.Context(), needs)
 		case typed != "":

@@ -18,6 +18,9 @@ func (p Process) mount(server *admin.Server) {
 	if p.Tagger != nil {
 		backends.Tagger = new(*p.Tagger)
 	}
+	if p.gateway != nil {
+		backends.Gateway = p.gateway
+	}
 	if p.Cache != nil {
 		backends.Self = cmp.Or(p.SelfURL, p.Cache.AdminURL)
 	}

@@ -55,6 +55,9 @@ func Mount(mux *http.ServeMux, backends operate.Backends, metrics prometheus.Gat
 	if d.Store == nil || d.Self != "" {
 		keepSampling(weak.Make(d.own))
 	}
+	if d.Gateway != nil {
+		defer d.mountGateway(mux) // its section comes last
+	}
 	if d.Store == nil {
 		d.section(mux, "Overview", "/", "process", d.process)
 		return
@@ -103,9 +106,7 @@ func (d *dashboard) show(section, template string, fill view) http.HandlerFunc {
 
 // frame reads what stands on every page.
 func (d *dashboard) frame(p *page) (err error) {
-	if done, known := confirmations[p.Param("done")]; known {
-		p.Notices = append(p.Notices, done)
-	}
+	p.confirm()
 	if d.Store == nil {
 		return nil
 	}
@@ -153,11 +154,20 @@ func (d *dashboard) submit(form func(context.Context, *page) (next string, err e
 	}
 }
 
+func (p *page) confirm() {
+	if done, known := confirmations[p.Param("done")]; known {
+		p.Notices = append(p.Notices, done)
+	}
+}
+
 // confirmations are chosen by the address, which so cannot put words of its own on a page.
 var confirmations = map[string]notice{
 	operate.Pin: {Tone: "good", Title: "Pinned.", Text: "It is tagged now, and the caches will load it."},
 	operate.Ban: {Tone: "good", Title: "Banned.", Text: "Its tags are removed, and the caches will drop it."},
 	"clear":     {Tone: "good", Title: "Cleared.", Text: "The policy decides again."},
+	"drain":     {Tone: "good", Title: "Draining.", Text: "It gets no new queries. Those that it runs, and its transactions, go on."},
+	"undrain":   {Tone: "good", Title: "Undrained.", Text: "It gets new queries again, unless its cluster or the settings drain it."},
+	"lift":      {Tone: "good", Title: "Lifted.", Text: "The query can run again, and is blocked again if it fails in the same way."},
 	"retry":     {Tone: "good", Title: "Retrying.", Text: "A job leaves this list once it is done."},
 }
 

@@ -24,7 +24,7 @@ func size(bytes int64) string {
 func count[N int | int64](n N) string { return humanize.Comma(int64(n)) }
 
 // wholeNumber lets a template pass any kind of integer.
-func wholeNumber(n any) int64 { return reflect.ValueOf(n).Int() }
+func wholeNumber(n any) int64 { return reflect.Indirect(reflect.ValueOf(n)).Int() }
 
 // plural takes a noun that adds an s.
 func plural[N int | int64](n N, noun string) string {
@@ -98,9 +98,9 @@ func tone(state string) string {
 	switch state {
 	case "up", "healthy", "ok":
 		return "good"
-	case "unsettled", "full", "warning", "retrying":
+	case "unsettled", "full", "warning", "retrying", "draining", "slowed":
 		return "warn"
-	case "down", "failed", "parked":
+	case "down", "failed", "parked", "refused":
 		return "bad"
 	}
 	return ""

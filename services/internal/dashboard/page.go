@@ -33,6 +33,7 @@ var files embed.FS
 var templates = template.Must(template.New("").Funcs(template.FuncMap{
 	"size": func(n any) string { return size(wholeNumber(n)) }, "span": span, "percent": percent, "label": partitionLabel,
 	"gauge": func(used, room any) gauge { return newGauge(wholeNumber(used), wholeNumber(room)) }, "tone": tone, "words": withoutChart,
+	"stateOf": operate.StateOf, "effectOf": operate.EffectOf,
 	"count":  func(n any) string { return count(wholeNumber(n)) },
 	"plural": func(n any, noun string) string { return plural(wholeNumber(n), noun) },
 }).ParseFS(files, "templates/*.html"))

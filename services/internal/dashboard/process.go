@@ -26,6 +26,7 @@ var ownFacts = []struct{ label, metric string }{
 	{"Metastore connections open", "metaproxy_connections"},
 	{"Locations rewritten", "metaproxy_locations_total/rewritten"},
 	{"Mounts that answer", "metaproxy_mounts_up"},
+	{"Queries through the gateway", "gateway_queries_total"},
 }
 
 func (d *dashboard) process(p *page) (any, error) {

@@ -48,6 +48,8 @@ type Operator interface {
 	Ingest(context.Context, IngestRequest, io.Reader, func(Rejection)) (Tally, error)
 	Rejected(context.Context, Paging) (Page[RejectedEvent], error)
 	RejectedBody(context.Context, RejectedRequest) (RejectedBody, error)
+
+	GatewayOperator
 }
 
 // Backends are what a process has. An operation that needs one that is nil fails as NotServed.
@@ -66,6 +68,8 @@ type Backends struct {
 	// Self is the process's own admin URL if it runs a cache node, so that a lone node can list its ring.
 	Self   string
 	Doctor func(context.Context) []Finding
+	// Gateway is the process's own.
+	Gateway Gateway
 }
 
 // Local carries out the operations on its back ends. It is safe for concurrent use.
