@@ -62,8 +62,11 @@ func once(b *testing.B, folder, name string, step func()) {
 func makeWarehouse(b *testing.B, root string) {
 	for number := range tables {
 		folder := filepath.Join(root, table(number).Database+".db", table(number).Name)
+		data := filepath.Join(root, fmt.Sprint("_", number))
+		require.NoError(b, errors.Join(os.MkdirAll(folder, 0o750), os.WriteFile(data, []byte("rows"), 0o600)))
 		for age := range partitionsOf(number) {
-			require.NoError(b, os.MkdirAll(filepath.Join(folder, partition(age)), 0o750))
+			path := filepath.Join(folder, partition(age))
+			require.NoError(b, errors.Join(os.MkdirAll(path, 0o750), os.Link(data, filepath.Join(path, "data"))))
 		}
 	}
 }

@@ -65,6 +65,15 @@ func (v *View) Names(table lake.Table) ([]string, error) {
 
 // Describe implements policy.Catalog. It lists the partitions whose statistics give no size.
 func (v *View) Describe(table lake.Table, names []string) (map[string]policy.Facts, error) {
+	return v.describe(table, names, v.config.Storage)
+}
+
+// Glance implements policy.Lister.
+func (v *View) Glance(table lake.Table, names []string) (map[string]policy.Facts, error) {
+	return v.describe(table, names, nil)
+}
+
+func (v *View) describe(table lake.Table, names []string, storage *Storage) (map[string]policy.Facts, error) {
 	partitions, err := v.config.Catalog.Partitions(v.ctx, table, names)
 	if err := v.note(err); err != nil {
 		return nil, err
@@ -76,7 +85,7 @@ func (v *View) Describe(table lake.Table, names []string) (map[string]policy.Fac
 			unsized = append(unsized, partition.Location)
 		}
 	}
-	listed, unlisted := v.config.Storage.Sizes(v.ctx, unsized)
+	listed, unlisted := storage.Sizes(v.ctx, unsized)
 
 	v.mu.Lock()
 	defer v.mu.Unlock()

@@ -27,6 +27,12 @@ type Catalog interface {
 	HeldShare(cluster string, table lake.Table, sample lake.Location, columns []string) float64
 }
 
+// Lister is a Catalog whose Describe lists storage for the sizes that it lacks, which is slow.
+type Lister interface {
+	// Glance is Describe without that.
+	Glance(table lake.Table, names []string) (map[string]Facts, error)
+}
+
 // Facts describe a partition.
 type Facts struct {
 	// Bytes may be lake.UnknownBytes.

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/thermocline/thermocline/internal/lake"
@@ -163,4 +164,43 @@ func (s *scene) apply() (writes int) {
 
 func (s *scene) override(name string, ban bool, expires time.Time) {
 	s.overrides = append(s.overrides, lake.Override{Target: partition(name), Ban: ban, Expires: cmp.Or(expires, lake.Never), Who: "ops", When: s.now})
+}
+
+// withoutStatistics knows a size only by listing.
+type withoutStatistics struct {
+	*scene
+	listed map[string]bool
+}
+
+func (c withoutStatistics) Describe(table lake.Table, names []string) (map[string]policy.Facts, error) {
+	for _, name := range names {
+		c.listed[name] = true
+	}
+	return c.scene.Describe(table, names)
+}
+
+func (c withoutStatistics) Glance(table lake.Table, names []string) (map[string]policy.Facts, error) {
+	found, err := c.scene.Describe(table, names)
+	for name, facts := range found {
+		facts.Bytes = lake.UnknownBytes
+		found[name] = facts
+	}
+	return found, err
+}
+
+func TestCreationTimesCostNoListing(t *testing.T) {
+	s := newScene(t)
+	s.settings = policy.Settings{Budget: 100 * gib}
+	for batch := range 500 {
+		s.create(gib, fmt.Sprint("t/batch=", batch))
+	}
+	for batch := range 40 {
+		s.daily(fmt.Sprint("t/batch=", batch), every(20, 7)...)
+	}
+	catalog := withoutStatistics{scene: s, listed: map[string]bool{}}
+	plan, err := s.history().Plan(policy.Request{Now: s.now, Clusters: map[string]policy.Settings{"bi": s.settings}}, catalog)
+	require.NoError(t, err)
+	assert.Equal(t, s.plan().Steps, plan.Steps)
+	assert.Len(t, plan.Steps, 40)
+	assert.Len(t, catalog.listed, 40+32, "the chosen ones, and the last by name")
 }

@@ -29,7 +29,9 @@ type tableView struct {
 	// whole is the number of UnknownPartitions, or -1.
 	whole int32
 
-	facts      map[int32]Facts
+	facts map[int32]Facts
+	// created also has the partitions that were looked up for that alone.
+	created    []time.Time
 	meanBytes  float64
 	totalBytes float64
 	// sample is the location of the most read partition.
@@ -79,32 +81,51 @@ func (v *tableView) load(now time.Time, catalog Catalog) error {
 		v.ids[name], v.exists[id] = id, true
 	}
 	v.whole = int32(slices.Index(read.texts, lake.UnknownPartitions))
+	v.facts, v.created = map[int32]Facts{}, make([]time.Time, len(v.names))
 	if len(existing) == 0 {
 		return nil
 	}
 
-	sample := v.pickSample(now, existing)
-	described, err := catalog.Describe(v.name, sample)
-	v.facts, v.sample, v.asRead = map[int32]Facts{}, described[sample[0]].Location, described[sample[0]].AsRead
-	sized := 0.0
-	for _, name := range sample {
-		if facts, exists := described[name]; exists {
-			if v.facts[v.ids[name]] = facts; facts.Bytes >= 0 {
-				v.meanBytes, sized = v.meanBytes+float64(facts.Bytes), sized+1
-			}
+	pick := v.sampler(now, existing)
+	sample := pick(sampleSize)
+	if len(existing) > len(sample) && forecast.Date(existing[len(existing)/2]).IsZero() {
+		if err := v.glance(catalog, pick(undatedSampleSize)); err != nil {
+			return err
 		}
 	}
-	v.meanBytes /= max(sized, 1)
+	described, err := catalog.Describe(v.name, sample)
+	v.sample, v.asRead = described[sample[0]].Location, described[sample[0]].AsRead
+	for name, facts := range described {
+		v.facts[v.ids[name]], v.created[v.ids[name]] = facts, facts.Created
+	}
+	var bytes, sized int64
+	for _, facts := range v.facts {
+		if facts.Bytes >= 0 {
+			bytes, sized = bytes+facts.Bytes, sized+1
+		}
+	}
+	v.meanBytes = float64(bytes) / float64(max(sized, 1))
 	v.totalBytes = v.meanBytes * float64(len(existing))
 	return err
 }
 
-// pickSample puts the most read partition first.
-func (v *tableView) pickSample(now time.Time, existing []string) []string {
-	size := sampleSize
-	if forecast.Date(existing[len(existing)/2]).IsZero() {
-		size = undatedSampleSize
+// glance learns creation times, and the sizes that cost no listing.
+func (v *tableView) glance(catalog Catalog, names []string) error {
+	describe := catalog.Describe
+	if lister, lists := catalog.(Lister); lists {
+		describe = lister.Glance
 	}
+	described, err := describe(v.name, names)
+	for name, facts := range described {
+		if v.created[v.ids[name]] = facts.Created; facts.Bytes > 0 {
+			v.facts[v.ids[name]] = facts
+		}
+	}
+	return err
+}
+
+// sampler returns what picks so many of the most read partitions and of the last, with the most read first.
+func (v *tableView) sampler(now time.Time, existing []string) func(size int) []string {
 	accesses := make([]int32, len(v.names))
 	for _, log := range v.history.logs {
 		log.each(now, Lookback, func(r record, partitions []int32) {
@@ -118,12 +139,14 @@ func (v *tableView) pickSample(now time.Time, existing []string) []string {
 	mostRead := slices.Clone(last)
 	slices.Reverse(mostRead)
 	slices.SortStableFunc(mostRead, func(a, b string) int { return int(accesses[v.ids[b]] - accesses[v.ids[a]]) })
-	if len(existing) <= 2*size {
-		return mostRead
+	return func(size int) []string {
+		if len(existing) <= 2*size {
+			return mostRead
+		}
+		others := slices.Concat(mostRead[1:size], last[len(last)-size:])
+		slices.Sort(others)
+		return slices.Concat(mostRead[:1], slices.DeleteFunc(slices.Compact(others), func(name string) bool { return name == mostRead[0] }))
 	}
-	others := slices.Concat(mostRead[1:size], last[len(last)-size:])
-	slices.Sort(others)
-	return append(mostRead[:1], slices.DeleteFunc(slices.Compact(others), func(name string) bool { return name == mostRead[0] })...)
 }
 
 // bytesOf is zero when nothing is known of the table's sizes.
@@ -136,11 +159,7 @@ func (v *tableView) bytesOf(id int32) float64 {
 
 func (v *tableView) forecast(past *forecast.Past) []forecast.Forecast {
 	if v.calendar == nil {
-		created := make([]time.Time, len(v.names))
-		for id, facts := range v.facts {
-			created[id] = facts.Created
-		}
-		v.calendar = forecast.NewCalendar(v.names, created)
+		v.calendar = forecast.NewCalendar(v.names, v.created)
 	}
 	return v.calendar.Forecast(past)
 }
