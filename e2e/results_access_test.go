@@ -60,10 +60,12 @@ hive.s3.aws-secret-key=$AWS_SECRET_ACCESS_KEY
 	_, err := ann.with("Authorization", "Basic YW5uOndyb25n").run(total, nil)
 	require.ErrorContains(t, err, "401", "a password that the cluster does not take")
 
+	const unaccepted = `gateway_result_lookups_total{result="unaccepted"}`
+	before := g.processes[0].metric(t, unaccepted)
 	grant(`{"name": "salary", "allow": false}`)
 	await.That(t, func(c *assert.CollectT) {
 		_, err := ann.run(total, nil)
 		assert.ErrorContains(c, err, "PERMISSION_DENIED")
+		assert.Greater(c, g.processes[0].metric(c, unaccepted), before, "the result is still there")
 	})
-	assert.Positive(t, g.processes[0].metric(t, `gateway_result_lookups_total{result="unaccepted"}`))
 }

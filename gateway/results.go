@@ -46,7 +46,7 @@ func (g *Gateway) addResults() error {
 	cache := results.New(results.Config{
 		Backend: kept, Catalog: hive, Store: g.config.Store, Catalogs: options.Catalogs, Functions: options.Functions,
 		MaxBytes: options.MaxBytes, HeldBytes: options.MemoryBytes, MaxAge: options.MaxAge, Settle: options.Settle,
-		Log: g.config.Log, Metrics: g.config.Metrics,
+		SlowTag: func() string { return g.config.Guards.Or(GuardSettings{}).SlowTag }, Log: g.config.Log, Metrics: g.config.Metrics,
 	})
 	g.front.Answerer, g.front.Watchers = cache, append(g.front.Watchers, cache)
 	g.background = append(g.background, func(ctx context.Context) error {

@@ -49,8 +49,8 @@ type Config struct {
 	MaxAge              time.Duration
 	// Settle is how long after a change a coordinator may still see what was there before.
 	Settle time.Duration
-	// SlowTag is the client tag that the guards add, if any.
-	SlowTag string
+	// SlowTag gives the client tag that the guards add, if any.
+	SlowTag func() string
 
 	Log     *slog.Logger
 	Metrics prometheus.Registerer

@@ -22,6 +22,8 @@ type entry struct {
 	// Caller is the digest of who the cluster took the caller for.
 	Caller string       `json:"caller,omitempty"`
 	Tables []lake.Table `json:"tables,omitempty"`
+	// Hudi are those of the tables whose commits are reported only while the invalidator follows them.
+	Hudi []lake.Table `json:"hudi,omitempty"`
 	// Result is random, and whoever knows it may fetch the pages.
 	Result string `json:"result,omitempty"`
 }
@@ -42,6 +44,9 @@ func decodeEntry(text []byte) (e entry, ok bool) {
 
 // judge gives hit for an entry that may be served now.
 func (c *Cache) judge(ctx context.Context, cluster string, e entry) verdict {
+	if !c.followsTimelines(ctx, e.Hudi) {
+		return lagging
+	}
 	// In this order, all that was heard is among the marks that are read.
 	heard := c.heardUpTo()
 	state, err := c.ledger.read(ctx, e.Tables)

@@ -15,6 +15,8 @@ const (
 	pollInterval = 200 * time.Millisecond
 	// maxLag leaves the rest of the promised two seconds for the reply to reach its client.
 	maxLag = 1500 * time.Millisecond
+	// maxTimelineLag is several of the invalidator's looks at a Hudi table.
+	maxTimelineLag = 30 * time.Second
 )
 
 // feed turns a log of changes into marks.
@@ -62,4 +64,17 @@ func (c *Cache) heardUpTo() time.Time {
 		return time.Time{}
 	}
 	return slices.MinFunc([]time.Time{c.catalogFeed.tail.CaughtUp(), c.storeFeed.tail.CaughtUp()}, time.Time.Compare)
+}
+
+// followsTimelines need not ask since when: the invalidator reports its first look at a table as a change.
+func (c *Cache) followsTimelines(ctx context.Context, tables []lake.Table) bool {
+	if len(tables) == 0 {
+		return true
+	}
+	ctx, cancel := context.WithTimeout(ctx, c.maxLag)
+	defer cancel()
+	return !slices.ContainsFunc(tables, func(table lake.Table) bool {
+		followed, err := c.Store.TimelineFollowed(ctx, table)
+		return err != nil || time.Since(followed) > maxTimelineLag
+	})
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/thermocline/thermocline/gateway/internal/results/backend"
 	"github.com/thermocline/thermocline/internal/await"
 	"github.com/thermocline/thermocline/internal/lake"
+	"github.com/thermocline/thermocline/internal/metastore"
 	"github.com/thermocline/thermocline/internal/store"
 	"github.com/thermocline/thermocline/internal/store/storetest"
 )
@@ -101,6 +102,22 @@ func TestNoHitsWithoutACurrentFeed(t *testing.T) {
 
 	w.events = nil
 	assert.Equal(t, lagging, w.start().ask(), "a log that is off")
+}
+
+func TestAHudiTableIsCachedOnlyWhileItsTimelineIsFollowed(t *testing.T) {
+	w := newWorld(t)
+	g := w.start()
+	w.definitions[orders] = metastore.Definition{Relation: metastore.StoredTable, Format: metastore.Hudi}
+	followedUpTo := func(at time.Time) {
+		storetest.Update(t, w.store, func(tx *store.Tx) error {
+			return tx.PutTimelines(t.Context(), []store.Timeline{{HudiTable: store.HudiTable{Table: orders, Folder: "s3://lake/orders"}, Version: "1", Followed: at}})
+		})
+	}
+	assert.Equal(t, unfollowed, g.finish(g.submit(selectOrders), "[[1]]"))
+	followedUpTo(time.Now())
+	g.fill()
+	followedUpTo(time.Now().Add(-2 * maxTimelineLag))
+	assert.Equal(t, lagging, g.ask())
 }
 
 func TestAgeAndSettling(t *testing.T) {

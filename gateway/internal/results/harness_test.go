@@ -148,6 +148,7 @@ func (w *world) start() *gateway {
 	way := &link{world: w}
 	g := &gateway{t: w.t, link: way, Cache: New(Config{
 		Backend: way, Catalog: w, Store: w.store, Catalogs: []string{"hive"}, Functions: []string{"our_own"},
+		SlowTag:  func() string { return "slow" },
 		MaxBytes: 4 << 20, HeldBytes: 16 << 20, MaxAge: time.Hour, Log: slog.New(slog.DiscardHandler), Metrics: prometheus.NewRegistry(),
 	})}
 	g.maxLag = time.Hour

@@ -29,7 +29,7 @@ func wantsFresh(s *protocol.Statement) bool {
 
 // ownTags leaves out those that concern the gateway. So a hit does not queue among the slow queries.
 func (c *Cache) ownTags(s *protocol.Statement) []string {
-	return slices.DeleteFunc(slices.Sorted(slices.Values(s.ClientTags())), func(tag string) bool { return tag == FreshTag || tag == c.SlowTag })
+	return slices.DeleteFunc(slices.Sorted(slices.Values(s.ClientTags())), func(tag string) bool { return tag == FreshTag || tag == c.SlowTag() })
 }
 
 // keyOf rests on what the client claims. Who it proved to be is compared before a hit.

@@ -152,7 +152,6 @@ func TestTheKeyHoldsAllThatCanChangeAResult(t *testing.T) {
 		Client-Capabilities Extra-Credential Query-Data-Encoding Not-Invented-Yet`) {
 		assert.Equal(t, miss, g.ask("X-Trino-"+name, "a=b"), name)
 	}
-	g.SlowTag = "slow"
 	assert.Equal(t, hit, g.ask("X-Trino-Client-Tags", "slow"))
 	assert.Equal(t, miss, g.ask("Authorization", "Bearer abc"))
 	assert.Equal(t, miss, g.askFor(selectOrders+" "))

@@ -56,6 +56,12 @@ func (c *Cache) vet(ctx context.Context, info queryInfo, e *entry) (verdict, err
 		if why, cause := vetDefinition(definition); why != "" {
 			return why, fmt.Errorf("%s %s", table, cause)
 		}
+		if definition.Format == metastore.Hudi {
+			e.Hudi = append(e.Hudi, table)
+		}
+	}
+	if !c.followsTimelines(ctx, e.Hudi) {
+		return unfollowed, fmt.Errorf("no invalidator follows the timelines of %v", e.Hudi)
 	}
 	return "", nil
 }
@@ -67,7 +73,7 @@ func vetDefinition(d metastore.Definition) (_ verdict, cause string) {
 		found = sqltext.Volatile(d.SQL)
 	case d.Relation == metastore.HiveView:
 		found = volatileInHive.FindString(d.SQL)
-	case d.Relation != metastore.StoredTable || d.Format != metastore.Plain:
+	case d.Relation != metastore.StoredTable || d.Format != metastore.Plain && d.Format != metastore.Hudi:
 		return unfollowed, "can change without a report"
 	}
 	if found != "" {
