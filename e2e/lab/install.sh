@@ -28,6 +28,13 @@ from_pypi() {
   "$1/bin/pip" install --disable-pip-version-check --no-compile --only-binary :all: "${@:2}"
 }
 
+# python_with FOLDER PACKAGE...
+python_with() {
+  python3 -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null ||
+    die "Python 3.11 or later is missing, or its venv module: install it (apt-get install python3-venv)"
+  provide "$1" from_pypi "${@:2}"
+}
+
 # from_maven_archive DIR GROUP:ARTIFACT:VERSION unpacks a tar.gz.
 from_maven_archive() {
   mvn --batch-mode --no-transfer-progress --strict-checksums \
@@ -39,11 +46,9 @@ from_maven_archive() {
 check_prerequisites
 case ${1:-} in
   jdk) jdk "$JDK_VERSION" ;;
-  python)
-    python3 -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null ||
-      die "Python 3.11 or later is missing, or its venv module: install it (apt-get install python3-venv)"
-    provide python-clients from_pypi "${PYTHON_PACKAGES[@]}"
-    ;;
+  python) python_with python-clients "${PYTHON_PACKAGES[@]}" ;;
+  trino-python) python_with trino-python "trino==$TRINO_PYTHON_VERSION" ;;
+  trino-jdbc) provide "trino-jdbc-$NEW_TRINO_VERSION" from_maven "io.trino:trino-jdbc:$NEW_TRINO_VERSION" ;;
   redis) redis_prefix ;;
   spark)
     provide "spark-$SPARK_VERSION" from_maven \
@@ -62,5 +67,5 @@ case ${1:-} in
   presto) provide "presto-$PRESTO_VERSION/opt/presto-server" from_conda --no-deps "presto-server=$PRESTO_VERSION" ;;
   # The package of Java 8 has no lib/jvm.
   presto-jdk) provide "openjdk-$PRESTO_JDK_VERSION" from_conda "openjdk=$PRESTO_JDK_VERSION" ;;
-  *) die "usage: $0 jdk|python|redis|spark|hudi-spark|hudi-python|hudi-VERSION|duckdb|trino|new-trino|new-trino-jdk|presto|presto-jdk" ;;
+  *) die "usage: $0 jdk|python|redis|spark|hudi-spark|hudi-python|hudi-VERSION|duckdb|trino|trino-python|trino-jdbc|new-trino|new-trino-jdk|presto|presto-jdk" ;;
 esac

@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -45,11 +46,15 @@ func ParsePage(text []byte) (*Page, error) {
 	if !root.IsObject() {
 		return nil, errors.New("the reply is no JSON object")
 	}
+	end := 0
 	root.ForEach(func(name, value gjson.Result) bool {
 		raw := unsafe.Slice(unsafe.StringData(value.Raw), len(value.Raw))
-		page.members = append(page.members, member{name.Str, raw})
+		page.members, end = append(page.members, member{name.Str, raw}), value.Index+len(raw)
 		return true
 	})
+	if string(bytes.TrimSpace(text[min(end, len(text)):])) != "}" {
+		return nil, errors.New("the reply is cut short")
+	}
 	for name, field := range map[string]any{
 		"id": &page.ID, "infoUri": &page.InfoURI, "nextUri": &page.NextURI, "partialCancelUri": &page.PartialCancelURI,
 		"stats": &page.Stats, "error": &page.Error, "updateType": &page.UpdateType,
@@ -60,7 +65,6 @@ func ParsePage(text []byte) (*Page, error) {
 			}
 		}
 	}
-	// The stats follow the rows, so a reply that was cut among those has none.
 	if page.ID == "" || page.Raw("stats") == nil {
 		return nil, errors.New("the reply has no query id or no stats")
 	}

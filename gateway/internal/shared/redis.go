@@ -21,7 +21,7 @@ const (
 )
 
 // ErrDown is what every command returns at once, from a failed call until Redis answers again.
-var ErrDown = errors.New("there is no answer from Redis")
+var ErrDown = errors.New("cannot use Redis")
 
 // The library would write a line of its own for each failed dial.
 func init() { logging.Disable() }
@@ -34,9 +34,10 @@ type Redis struct {
 	*redis.Client
 	options redis.Options
 	log     *slog.Logger
-	down    atomic.Bool
-	closed  context.Context
-	close   context.CancelFunc
+	// down is nil, or ErrDown with its cause.
+	down   atomic.Pointer[error]
+	closed context.Context
+	close  context.CancelFunc
 }
 
 // Open takes redis://[user@]host:port[/db], or rediss:// for TLS. It does not connect yet.
@@ -57,7 +58,7 @@ func Open(address, password string, log *slog.Logger) (*Redis, error) {
 }
 
 // Up is false from a failed call until Redis answers again.
-func (r *Redis) Up() bool { return !r.down.Load() }
+func (r *Redis) Up() bool { return r.down.Load() == nil }
 
 // Close also ends the wait for a Redis that is down.
 func (r *Redis) Close() error {
@@ -67,14 +68,15 @@ func (r *Redis) Close() error {
 
 // guard counts as an outage neither an error that Redis itself sent, nor the caller's giving up.
 func (r *Redis) guard(ctx context.Context, call func() error) error {
-	if r.down.Load() {
-		return ErrDown
+	if down := r.down.Load(); down != nil {
+		return *down
 	}
 	err := call()
 	_, isReply := errors.AsType[redis.Error](err)
 	deadline, hasDeadline := ctx.Deadline()
 	gaveUp := ctx.Err() != nil || hasDeadline && !time.Now().Before(deadline)
-	if err != nil && (!isReply || redis.IsAuthError(err)) && !gaveUp && r.closed.Err() == nil && r.down.CompareAndSwap(false, true) {
+	isOutage := err != nil && (!isReply || redis.IsAuthError(err)) && !gaveUp && r.closed.Err() == nil
+	if isOutage && r.down.CompareAndSwap(nil, new(fmt.Errorf("%w: %w", ErrDown, err))) {
 		r.log.Warn("cannot reach Redis; queries run without it", "error", err)
 		go r.awaitReturn()
 	}
@@ -93,7 +95,7 @@ func (r *Redis) awaitReturn() {
 		}
 		if probe.Ping(r.closed).Err() == nil {
 			r.log.Info("can reach Redis again")
-			r.down.Store(false)
+			r.down.Store(nil)
 			return
 		}
 	}
