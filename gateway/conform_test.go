@@ -62,6 +62,13 @@ func conformAs(t *testing.T, like *caller) {
 			})
 		})
 	}
+	t.Run("a cancel by the id does nothing before the first poll", func(t *testing.T) {
+		c := like.again(t)
+		page := c.begin(threePages)
+		c.send(http.MethodDelete, "/v1/query/"+page.ID, "")
+		rows, _ := c.finish(page)
+		assert.Equal(t, threeRows, rows)
+	})
 	t.Run("an unknown query", func(t *testing.T) {
 		c := like.again(t)
 		page := c.firstRows(longQuery)

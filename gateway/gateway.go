@@ -83,6 +83,7 @@ func New(config Config) (_ *Gateway, err error) {
 	g.addGuards()
 	g.addEstimate()
 	g.observe(metrics)
+	g.router.Affinity = g.front.Answerer != nil
 	return g, nil
 }
 

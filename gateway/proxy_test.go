@@ -216,6 +216,11 @@ func TestHooksSeeAQuerysLife(t *testing.T) {
 	}{
 		{want: "admit, accept, page, page, page, page, finished noted", play: func(c *caller) { c.run(threePages, threeRows...) }},
 		{want: "admit, accept, page, failed noted", play: func(c *caller) { c.failure("SELEKT") }},
+		{want: "admit, accept, cancelled noted, page, page, page, page, finished noted", cancels: 1, play: func(c *caller) {
+			page := c.begin(threePages)
+			c.send(http.MethodDelete, "/v1/query/"+page.ID, "")
+			c.finish(page)
+		}},
 		{refuseAt: "admit", want: "admit", play: refused},
 		{refuseAt: "accept", want: "admit, accept, unsent noted", play: refused, cancels: 1},
 		{refuseAt: "page", want: "admit, accept, page, stopped noted", play: refused, cancels: 1},

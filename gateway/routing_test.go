@@ -134,6 +134,15 @@ func TestABurstBetweenTwoProbesIsSpread(t *testing.T) {
 	assert.Equal(t, [2]int{3, 7}, [2]int{len(a.seen()), len(b.seen())})
 }
 
+func TestEqualClustersTakeTurnsUnlessResultsAreKept(t *testing.T) {
+	routes := routesTo("a", startStandIn(t, protocol.Trino).URL, "b", startStandIn(t, protocol.Trino).URL)
+	for _, affinity := range []bool{false, true} {
+		g := serveGateway(t, Config{Routes: routes, Coordinators: CoordinatorOptions{ProbeInterval: time.Hour}}, func(g *Gateway) { g.router.Affinity = affinity })
+		c := newCaller(t, protocol.Trino, g.url)
+		assert.Equal(t, affinity, g.choiceFor(c).Cluster == g.choiceFor(c).Cluster)
+	}
+}
+
 func TestEachEngineGetsItsOwnClients(t *testing.T) {
 	g := serveGateway(t, Config{Routes: routesTo("new", startStandIn(t, protocol.Trino).URL, "old", startStandIn(t, protocol.Presto).URL)})
 	for range 2 {

@@ -41,7 +41,7 @@ type standIn struct {
 
 type standInQuery struct {
 	sql, slug, transaction string
-	cancelled              bool
+	polled, cancelled      bool
 }
 
 func startStandIn(t *testing.T, dialect protocol.Dialect) *standIn {
@@ -116,6 +116,9 @@ func (s *standIn) poll(w http.ResponseWriter, r *http.Request) {
 	token, _ := strconv.Atoi(r.PathValue("token"))
 	fail := func(name string) { s.reply(w, id, -1, map[string]any{"error": protocol.Error{Name: name}}) }
 	set := func(name, value string) { w.Header().Set(s.dialect.Header(name), value); s.reply(w, id, -1, nil) }
+	if query != nil {
+		query.polled = true
+	}
 	switch {
 	case query == nil || query.slug != r.PathValue("slug"):
 		w.WriteHeader(http.StatusNotFound)
@@ -148,7 +151,7 @@ func (s *standIn) poll(w http.ResponseWriter, r *http.Request) {
 func (s *standIn) query(w http.ResponseWriter, r *http.Request) {
 	switch query := s.queries[r.PathValue("id")]; {
 	case r.Method == http.MethodDelete:
-		if query != nil {
+		if query != nil && query.polled {
 			query.cancelled = true
 		}
 		w.WriteHeader(http.StatusNoContent)

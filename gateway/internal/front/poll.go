@@ -74,6 +74,9 @@ func (f *Front) poll(w http.ResponseWriter, r *http.Request, c *fleet.Coordinato
 func (f *Front) watch(ctx context.Context, c *fleet.Coordinator, target string, poll *hooks.Poll) *protocol.Error {
 	record := f.recordOf(ctx, c, poll.Page.ID)
 	record.Polled()
+	if poll.Page.Error == nil && record.Revive() {
+		c.AddLoad(1)
+	}
 	for _, watcher := range f.Watchers {
 		if stop := watcher.Page(ctx, record.Query(), poll); stop != nil {
 			if err := c.Cancel(ctx, target, poll.Header); err != nil {
@@ -115,7 +118,7 @@ func (f *Front) giveUp(w http.ResponseWriter, r *http.Request, c *fleet.Coordina
 }
 
 func (f *Front) end(ctx context.Context, record *records.Record, ending hooks.Ending) {
-	query := record.End()
+	query := record.End(ending.Outcome)
 	if query == nil {
 		return
 	}

@@ -151,7 +151,7 @@ func (f *Front) begin(r *http.Request, query *hooks.Query, c *fleet.Coordinator,
 		_ = c.Cancel(ctx, first, query.Statement.Header) // with no poll, it never starts
 		c.AddLoad(-1)
 		f.Metrics.queries.WithLabelValues("", refused).Inc()
-		record.End()
+		record.End(hooks.Unsent)
 		f.tell(ctx, query, hooks.Ending{Outcome: hooks.Unsent})
 		return protocol.Failure(page.ID, f.originOf(r).base(), refusal)
 	}

@@ -68,8 +68,8 @@ type Watcher interface {
 	// Page sees each polled page before the client does, the last one too. A page that is asked for again
 	// comes again. An error cancels the query, and reaches the client in the page's place.
 	Page(ctx context.Context, query *Query, poll *Poll) *protocol.Error
-	// End comes before the client learns of the end, at most once at each gateway. It never comes for a
-	// query that its client abandons.
+	// End comes before the client learns of the end, once at each gateway, and again if a cancel did not
+	// take. It never comes for a query that its client abandons.
 	End(ctx context.Context, query *Query, end Ending)
 }
 

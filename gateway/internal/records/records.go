@@ -28,10 +28,16 @@ type Record struct {
 	Choice routing.Choice
 
 	query  atomic.Pointer[hooks.Query]
-	ended  atomic.Bool
+	state  atomic.Int32
 	polled atomic.Int64
 	size   int
 }
+
+const (
+	running = iota
+	cancelled
+	ended
+)
 
 // stored is the form in Redis. It has neither the statement nor its headers.
 type stored struct {
@@ -62,14 +68,22 @@ func (r *Record) Query() *hooks.Query { return r.query.Load() }
 func (r *Record) Polled() { r.polled.Store(time.Now().UnixNano()) }
 
 // End returns the query to its first caller and nil to the others. It forgets the caller's credentials.
-func (r *Record) End() *hooks.Query {
-	if r.ended.Swap(true) {
+func (r *Record) End(outcome hooks.Outcome) *hooks.Query {
+	state := int32(ended)
+	if outcome == hooks.Cancelled {
+		state = cancelled
+	}
+	if !r.state.CompareAndSwap(running, state) {
 		return nil
 	}
 	bare := *r.Query()
 	bare.Statement = nil
 	return r.query.Swap(&bare)
 }
+
+// Revive undoes a cancel that did not take, and reports whether there was one. A coordinator accepts the
+// cancel of a query that has not been polled yet by its id, and does nothing.
+func (r *Record) Revive() bool { return r.state.CompareAndSwap(cancelled, running) }
 
 // Records is safe for concurrent use.
 type Records struct {
@@ -144,5 +158,5 @@ func (r *Records) Active(within time.Duration) (active int) {
 }
 
 func (r *Record) isActive(within time.Duration) bool {
-	return !r.ended.Load() && time.Since(time.Unix(0, r.polled.Load())) < within
+	return r.state.Load() == running && time.Since(time.Unix(0, r.polled.Load())) < within
 }

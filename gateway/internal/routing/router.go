@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/zeebo/xxh3"
 
 	"github.com/thermocline/thermocline/gateway/internal/fleet"
 	"github.com/thermocline/thermocline/gateway/internal/hooks"
@@ -26,6 +27,8 @@ type Router struct {
 	EstimateTimeout time.Duration
 	// LoadWeight is the most remote bytes that one query of load counts as.
 	LoadWeight int64
+	// Affinity sends one text to the same coordinator when all else is equal, since results are kept by cluster.
+	Affinity bool
 	// Estimates counts by result.
 	Estimates *prometheus.CounterVec
 
@@ -73,7 +76,11 @@ func (r *Router) choose(ctx context.Context, statement *protocol.Statement, trie
 	for i, c := range coordinators {
 		choice.Candidates[i].Load = c.Status().Load
 	}
-	at, by, reason := weigh(choice.Candidates, estimate.RemoteBytes, r.LoadWeight, r.turn)
+	turn := r.turn
+	if r.Affinity {
+		turn = int(xxh3.HashString(statement.Body) >> 33)
+	}
+	at, by, reason := weigh(choice.Candidates, estimate.RemoteBytes, r.LoadWeight, turn)
 	if rule != nil && len(clusters) == 1 {
 		by = ByRule
 	}
