@@ -23,7 +23,7 @@ func (s served) choiceFor(c *caller) Choice {
 	return choice
 }
 
-// drainTheLastBackend is the report trinodb/trino-gateway#943, where it made the polls of running queries fail.
+// drainTheLastBackend follows a report against another gateway, where it made the polls of running queries fail.
 func drainTheLastBackend(t *testing.T, coordinator, sql string, rows int) {
 	g := serveGateway(t, Config{Routes: routesTo("bi", coordinator), Coordinators: unhurried})
 	c, inTransaction := newCaller(t, protocol.Trino, g.url), newCaller(t, protocol.Trino, g.url).with("Transaction-Id", "NONE")

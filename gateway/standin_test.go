@@ -95,7 +95,7 @@ func (s *standIn) submit(w http.ResponseWriter, r *http.Request) {
 	body, _ := io.ReadAll(r.Body)
 	statement, _ := protocol.NewStatement(string(body), r.Header)
 	id := fmt.Sprintf("20261201_100000_%05d_%s", len(s.queries), s.suffix)
-	s.queries[id] = &standInQuery{sql: statement.SQL, slug: rand.Text(), transaction: statement.Transaction()}
+	s.queries[id] = &standInQuery{sql: statement.Parsed().Text, slug: rand.Text(), transaction: statement.Transaction()}
 	s.reply(w, id, 0, nil)
 }
 

@@ -110,11 +110,10 @@ func BenchmarkMiss(b *testing.B) {
 	b.ReportMetric(median(direct, wall), "direct-s")
 	b.ReportMetric(median(through, wall)/median(direct, wall), "through/direct")
 	b.ReportMetric(1000*(median(through, outside)-median(direct, outside)), "ms-added-outside-engine")
-	for series, value := range metrics {
-		if value > 0 && (strings.HasPrefix(series, "gateway_result") || strings.HasPrefix(series, "gateway_estimates") || strings.HasPrefix(series, "gateway_routed")) {
-			b.Log(series, value)
-		}
-	}
+	b.ReportMetric(metrics.Sum("gateway_estimates_total", `result="done"`), "estimates")
+	b.ReportMetric(metrics.Sum("gateway_result_stores_total", `result="stored"`), "stored")
+	require.Zero(b, metrics.Sum("gateway_result_lookups_total", `result="hit"`))
+	require.Greater(b, metrics.Sum("gateway_result_stores_total", `result="stored"`), float64(pairs/2), "these were not the misses of a working cache")
 }
 
 // BenchmarkStream fetches a million rows from the engine's memory with a client that decodes none, so that

@@ -95,7 +95,7 @@ func (f *Front) dispatch(w http.ResponseWriter, r *http.Request, query *hooks.Qu
 // ownerOfKilled returns nil unless the statement calls kill_query on a query that can be found.
 func (f *Front) ownerOfKilled(r *http.Request, statement *protocol.Statement) *fleet.Coordinator {
 	const longestCall = 4 << 10
-	text := statement.SQL + statement.Using
+	text := statement.Parsed().Text + " " + statement.Parsed().Arguments
 	if len(text) > longestCall || !killCall.MatchString(text) {
 		return nil
 	}

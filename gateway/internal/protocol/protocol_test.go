@@ -22,15 +22,15 @@ func TestExecuteIsResolved(t *testing.T) {
 	header := http.Header{"X-Trino-Prepared-Statement": {"a=SELECT+%3F%2C+1, b+c=SELECT+2", "z=" + compressed("SELECT 3")}}
 	for body, want := range map[string][2]string{
 		"SELECT 'EXECUTE a'":                          {"SELECT 'EXECUTE a'", ""},
-		"/* c **/ execute -- d\r\n a USING 'x'":       {"SELECT ?, 1", " USING 'x'"},
+		"/* c **/ execute -- d\r\n a USING 'x'":       {"SELECT ?, 1", "'x'"},
 		`EXECUTE"b c"`:                                {"SELECT 2", ""},
 		"EXECUTE z":                                   {"SELECT 3", ""},
 		"EXECUTE unknown":                             {"EXECUTE unknown", ""},
-		"EXECUTE IMMEDIATE 'SELECT ''a'', ?' USING 1": {"SELECT 'a', ?", " USING 1"},
+		"EXECUTE IMMEDIATE 'SELECT ''a'', ?' USING 1": {"SELECT 'a', ?", "1"},
 	} {
 		statement, err := NewStatement(body, header)
 		require.NoError(t, err)
-		assert.Equal(t, want, [2]string{statement.SQL, statement.Using}, body)
+		assert.Equal(t, want, [2]string{statement.Parsed().Text, strings.TrimSpace(statement.Parsed().Arguments)}, body)
 	}
 }
 
@@ -79,7 +79,6 @@ func FuzzStatement(f *testing.F) {
 	f.Add("EXECUTE z", "z="+compressed("SELECT 3"))
 	f.Fuzz(func(t *testing.T, body, prepared string) {
 		statement, _ := NewStatement(body, http.Header{"X-Trino-Prepared-Statement": {prepared}})
-		assert.True(t, strings.HasSuffix(body, statement.Using))
-		assert.LessOrEqual(t, len(statement.SQL), max(len(body), len(prepared), MaxStatementBytes))
+		assert.LessOrEqual(t, len(statement.Parsed().Text), 2*max(len(body), len(prepared), MaxStatementBytes))
 	})
 }

@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+
+	"github.com/thermocline/thermocline/gateway/internal/sqltext"
 )
 
 // Statement is a query as a client submits it.
@@ -14,18 +16,22 @@ type Statement struct {
 	Header http.Header
 	// Body is the text that was sent.
 	Body string
-	// SQL is what will run: Body, or the text that its EXECUTE names or quotes. An EXECUTE that cannot be
-	// resolved stays as it is.
-	SQL string
-	// Using is what follows the name or the string of a resolved EXECUTE, such as " USING 1, 'a'".
-	Using string
+
+	parsed sqltext.Statement
 }
 
 // NewStatement keeps the header. It fails only for a prepared statement that cannot be decoded.
-func NewStatement(body string, header http.Header) (*Statement, error) {
-	s := &Statement{Dialect: DialectOf(header), Header: header, Body: body, SQL: body}
-	return s, s.resolve()
+func NewStatement(body string, header http.Header) (_ *Statement, err error) {
+	s := &Statement{Dialect: DialectOf(header), Header: header, Body: body}
+	s.parsed = sqltext.Parse(body, func(name string) (sql string, found bool) {
+		sql, found, err = s.prepared(name)
+		return sql, found
+	})
+	return s, err
 }
+
+// Parsed takes off every wrapper, such as EXECUTE, and says what is inside.
+func (s *Statement) Parsed() sqltext.Statement { return s.parsed }
 
 // Get returns a protocol header by its short name, such as "Catalog".
 func (s *Statement) Get(name string) string {

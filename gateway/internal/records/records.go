@@ -51,7 +51,7 @@ func New(query *hooks.Query, coordinator string, choice routing.Choice) *Record 
 	record := &Record{Coordinator: coordinator, Choice: choice, size: 1024 + 200*(len(choice.Candidates)+len(choice.Basis))}
 	record.query.Store(query)
 	if s := query.Statement; s != nil {
-		record.size += len(s.Body) + len(s.SQL)
+		record.size += len(s.Body) + len(s.Parsed().Text)
 		for _, values := range s.Header {
 			for _, value := range values {
 				record.size += len(value)
