@@ -108,11 +108,11 @@ func withFooter(ctx context.Context, file *table.File, pages *localcache.Cache, 
 	if err != nil {
 		return err
 	}
-	source := table.Reader(ctx, file.Partition.Origin, object)
+	source := origin.ReaderAt(ctx, file.Partition.Origin, object)
 	if pages != nil && !object.Encrypted {
 		source = cachedReader{
 			ctx: ctx, pages: pages, file: localcache.File{Path: string(file.Location(object)), Size: object.Size, Version: object.Version},
-			plain: table.Reader(origin.PlainOnly(ctx), file.Partition.Origin, object), any: source,
+			plain: origin.ReaderAt(origin.PlainOnly(ctx), file.Partition.Origin, object), any: source,
 		}
 	}
 	read, err := footer.Read(source, object.Size)

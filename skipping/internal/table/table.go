@@ -133,30 +133,7 @@ func (f *File) Pin(ctx context.Context) (origin.Object, error) {
 	return object, err
 }
 
-// Reader reads one version of a file, with a request for each call.
+// Reader reads ranges that lie within one version of a file.
 func Reader(ctx context.Context, o origin.Origin, object origin.Object) io.ReaderAt {
-	return reader{ctx, o, object}
-}
-
-type reader struct {
-	ctx    context.Context
-	origin origin.Origin
-	object origin.Object
-}
-
-func (r reader) ReadAt(p []byte, offset int64) (int, error) {
-	length := min(int64(len(p)), r.object.Size-offset)
-	if length <= 0 {
-		return 0, io.EOF
-	}
-	body, err := r.origin.Read(r.ctx, r.object, offset, length)
-	if err != nil {
-		return 0, err
-	}
-	defer func() { _ = body.Close() }()
-	n, err := io.ReadFull(body, p[:length])
-	if err == nil && n < len(p) {
-		err = io.EOF
-	}
-	return n, err
+	return origin.ReaderAt(ctx, o, object)
 }
