@@ -33,7 +33,11 @@ func (s Storage) ListTable(ctx context.Context, catalog metastore.Catalog, name 
 	}
 	switch first := described[names[0]]; first.Format {
 	case metastore.Hudi:
-		return s.listHudiOver(ctx, first.Location, last)
+		o, key, err := s(ctx, first.Hudi)
+		if err != nil {
+			return nil, err
+		}
+		return listHudi(ctx, o, key, last)
 	case metastore.Plain:
 	default:
 		return nil, fmt.Errorf("%s is %s, where a listing has dead files: %w", name, formatNames[first.Format], ErrUnsupported)

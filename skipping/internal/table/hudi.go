@@ -2,13 +2,10 @@ package table
 
 import (
 	"context"
-	"errors"
 	"maps"
-	"path"
 	"slices"
 
 	"github.com/thermocline/thermocline/internal/hudi"
-	"github.com/thermocline/thermocline/internal/lake"
 	"github.com/thermocline/thermocline/internal/origin"
 	"github.com/thermocline/thermocline/skipping/internal/predicate"
 )
@@ -43,27 +40,4 @@ func listHudi(ctx context.Context, o origin.Origin, key string, last *Listing) (
 		listing.Files[i] = file
 	}
 	return listing, nil
-}
-
-// listHudiOver lists the Hudi table that a location lies in.
-func (s Storage) listHudiOver(ctx context.Context, location lake.Location, last *Listing) (*Listing, error) {
-	if last != nil && last.Hudi != nil {
-		if _, isWithin := last.Location.Rel(location); isWithin {
-			location = last.Location
-		}
-	}
-	o, key, err := s(ctx, location)
-	if err != nil {
-		return nil, err
-	}
-	listing, first := listHudi(ctx, o, key, last)
-	for err = first; errors.Is(err, hudi.ErrNotTable); listing, err = listHudi(ctx, o, key, last) {
-		if key == "" {
-			return nil, first
-		}
-		if key = path.Dir(key); key == "." {
-			key = ""
-		}
-	}
-	return listing, err
 }
