@@ -68,6 +68,7 @@ type process struct {
 	log   string
 	// stop wants a clean exit after SIGTERM, and kill does not. Only the first of them acts.
 	stop, kill func()
+	hangUp     func()
 }
 
 var adminLine = regexp.MustCompile(`msg=listening admin=(\S+)`)
@@ -100,6 +101,7 @@ func (d deployment) start(args ...string) *process {
 		}
 	}
 	p.stop, p.kill = end(syscall.SIGTERM), end(syscall.SIGKILL)
+	p.hangUp = func() { assert.NoError(t, command.Process.Signal(syscall.SIGHUP)) }
 	t.Cleanup(func() {
 		if p.stop(); t.Failed() {
 			t.Logf("log of serve %v:\n%s", args, p.logged(t))

@@ -122,6 +122,15 @@ func TestInABrowser(t *testing.T) {
 	node, _ := loneNode(t)
 	b.do(chromedp.Navigate(node.url))
 	b.look("node")
+	front := gatewaySite(t, nil)
+	b.do(chromedp.Navigate(front.url))
+	b.follow(`//nav/a[.="Gateway"]`)
+	b.follow(`//a[.="20261201_115000_00042_k3x9p"]`)
+	b.look("gateway")
+	assert.Contains(t, b.text(), markupQuery)
+	assert.Equal(t, 0.0, b.value(`document.querySelectorAll("script, main img").length`))
+	b.follow(`//button[@value="00000000000000aa"]`)
+	assert.NotContains(t, b.text(), markupQuery)
 
 	tokens, err := admin.NewTokens([]string{adminToken}, []string{readToken}, nil, nil)
 	require.NoError(t, err)
@@ -157,6 +166,6 @@ func TestInABrowser(t *testing.T) {
 	assert.Empty(t, b.complaints)
 	assert.NotEmpty(t, b.requests)
 	for _, request := range b.requests {
-		assert.True(t, strings.HasPrefix(request, s.url) || strings.HasPrefix(request, node.url) || strings.HasPrefix(request, "data:"), request)
+		assert.True(t, strings.HasPrefix(request, s.url) || strings.HasPrefix(request, node.url) || strings.HasPrefix(request, front.url) || strings.HasPrefix(request, "data:"), request)
 	}
 }
