@@ -47,7 +47,7 @@ func Execute(ctx context.Context, args []string) int {
 
 func (a *app) root() *cobra.Command {
 	root := group("thermocline", "Keep a data lake's hot partitions cached",
-		a.demo(), a.serve(), a.status(), a.doctor(), a.cacheGroup(), a.ingest(), a.rejected(), a.heat(), a.why(), a.files(), a.simulate(),
+		a.demo(), a.serve(), a.status(), a.doctor(), a.cacheGroup(), a.ingest(), a.rejected(), a.heat(), a.why(), a.files(), a.simulate(), a.layoutGroup(),
 		a.bypassGroup(), a.pause(), a.resume(), a.leave(), a.rejoin(), a.gatewayGroup(),
 		group("jobs", "List and retry the loads and evictions that caches are owed", a.jobsList(), a.jobsRetry()),
 		group("tag", "Plan, apply, list and override the tags that mark hot partitions", a.tagPlan(), a.tagApply(), a.tagList(), a.tagPin(), a.tagBan(), a.tagClear(),

@@ -10,11 +10,16 @@ import (
 	"golang.org/x/term"
 )
 
+// Shows reports whether a bar can be seen.
+func Shows(out io.Writer) bool {
+	file, isFile := out.(*os.File)
+	return isFile && term.IsTerminal(int(file.Fd()))
+}
+
 // Bar counts up to a total, or without an end if that is negative. Finish erases it.
 func Bar(out io.Writer, label string, total int64, options ...progressbar.Option) *progressbar.ProgressBar {
-	file, isFile := out.(*os.File)
 	return progressbar.NewOptions64(total, append([]progressbar.Option{
-		progressbar.OptionSetVisibility(isFile && term.IsTerminal(int(file.Fd()))), progressbar.OptionSetWriter(out),
+		progressbar.OptionSetVisibility(Shows(out)), progressbar.OptionSetWriter(out),
 		progressbar.OptionSetDescription(label), progressbar.OptionShowCount(), progressbar.OptionThrottle(100 * time.Millisecond),
 		progressbar.OptionSetSpinnerChangeInterval(0), progressbar.OptionClearOnFinish(),
 	}, options...)...)

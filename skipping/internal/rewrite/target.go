@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 )
@@ -24,13 +25,17 @@ type Target struct {
 // NewTarget refuses a folder that holds anything. Neither it nor the folder for spills may lie in
 // the source, which is empty unless that is on this machine. By default spills go beside the target.
 func NewTarget(path, spillFolder, source string) (*Target, error) {
-	resolved, err := outside(source, path)
+	forbidden, err := linkedFolders(source, nil)
+	if err != nil {
+		return nil, err
+	}
+	resolved, err := outside(forbidden, path)
 	if err != nil {
 		return nil, err
 	}
 	t := &Target{path: resolved, staging: filepath.Join(filepath.Dir(resolved), "."+filepath.Base(resolved)+unfinished)}
 	if t.spillFolder = t.staging; spillFolder != "" {
-		if t.spillFolder, err = outside(source, spillFolder); err != nil {
+		if t.spillFolder, err = outside(forbidden, spillFolder); err != nil {
 			return nil, err
 		}
 		if info, err := os.Stat(t.spillFolder); err != nil || !info.IsDir() {
@@ -51,18 +56,55 @@ func NewTarget(path, spillFolder, source string) (*Target, error) {
 	return t, nil
 }
 
-// outside resolves a path, and refuses it if it is the source or lies in it.
-func outside(source, path string) (string, error) {
-	resolved, err := resolve(path)
-	if err != nil || source == "" {
-		return resolved, err
+// linkedFolders adds a folder to those known, and then each that a symbolic link in it leads to.
+func linkedFolders(path string, known []fs.FileInfo) ([]fs.FileInfo, error) {
+	info, err := os.Stat(path)
+	if err != nil || !info.IsDir() || isAmong(known, info) {
+		return known, nil //nolint:nilerr // nothing can be written under a path that leads nowhere
 	}
-	forbidden, err := os.Stat(source)
+	if path, err = filepath.EvalSymlinks(path); err != nil {
+		return nil, err
+	}
+	known = append(known, info)
+	err = filepath.WalkDir(path, func(inner string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type() == fs.ModeSymlink {
+			if _, broken := os.Stat(inner); broken != nil {
+				return nil //nolint:nilerr // as above
+			}
+			if err = listable(inner); err == nil {
+				known, err = linkedFolders(inner, known)
+			}
+		}
+		return err
+	})
+	return known, err
+}
+
+// listable refuses a link that an origin's listing passes over, since the copy would lack its rows.
+func listable(link string) error {
+	absolute, err := filepath.Abs(link)
+	if err != nil {
+		return err
+	}
+	file, err := os.OpenInRoot("/", absolute[1:])
+	if err != nil {
+		return fmt.Errorf("the source's symbolic link %s cannot be followed; only relative ones are: %w", link, err)
+	}
+	return file.Close()
+}
+
+func isAmong(folders []fs.FileInfo, folder fs.FileInfo) bool {
+	return slices.ContainsFunc(folders, func(other fs.FileInfo) bool { return os.SameFile(folder, other) })
+}
+
+// outside resolves a path, and refuses it if it is one of the source's folders or lies in one.
+func outside(source []fs.FileInfo, path string) (string, error) {
+	resolved, err := resolve(path)
 	if err != nil {
 		return "", err
 	}
 	for folder, below := resolved, ""; folder != below; folder, below = filepath.Dir(folder), folder {
-		if info, err := os.Stat(folder); err == nil && os.SameFile(info, forbidden) {
+		if info, err := os.Stat(folder); err == nil && isAmong(source, info) {
 			return "", fmt.Errorf("%s lies in the source, which is never written to", path)
 		}
 	}

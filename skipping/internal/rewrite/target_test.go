@@ -15,12 +15,13 @@ import (
 func TestATargetNeverLiesInTheSourceOrOverFiles(t *testing.T) {
 	t.Chdir(t.TempDir())
 	save(t, "lake/table/dt=1/a", visits(0, 1))
-	for link, to := range map[string]string{"alias": "lake/table", "deep": "lake/table/dt=1", "broken": "lake/table/new"} {
+	require.NoError(t, os.Mkdir("cold", 0o700))
+	for link, to := range map[string]string{"alias": "lake/table", "deep": "lake/table/dt=1", "broken": "lake/table/new", "lake/table/dt=2": "../../cold"} {
 		require.NoError(t, os.Symlink(to, link))
 	}
 	for path, want := range map[string]string{
 		"lake/table": "lies in the source", "lake/table/x/y": "lies in the source", "alias/x": "lies in the source", "deep/../x": "lies in the source",
-		"absent/../alias/x": "lies in the source", "broken": "follow", "lake": "is not empty", ".": "is not empty",
+		"absent/../alias/x": "lies in the source", "cold/x": "lies in the source", "broken": "follow", "lake": "is not empty", ".": "is not empty",
 	} {
 		for _, source := range []string{"lake/table", "alias"} {
 			_, err := rewrite.NewTarget(path, "", source)
@@ -33,7 +34,7 @@ func TestATargetNeverLiesInTheSourceOrOverFiles(t *testing.T) {
 	assert.ErrorContains(t, err, "deep lies in the source")
 	_, err = rewrite.NewTarget("copy", "absent", "lake/table")
 	assert.ErrorContains(t, err, "absent is no folder")
-	for folder, want := range map[string]int{".": 4, "lake": 1, "lake/table": 1} {
+	for folder, want := range map[string]int{".": 5, "lake": 1, "lake/table": 2, "cold": 0} {
 		entries, err := os.ReadDir(folder)
 		require.NoError(t, err)
 		assert.Len(t, entries, want)
@@ -41,6 +42,10 @@ func TestATargetNeverLiesInTheSourceOrOverFiles(t *testing.T) {
 
 	_, err = rewrite.NewTarget("lake/table2", "", "lake/table")
 	assert.NoError(t, err)
+
+	require.NoError(t, os.Symlink(t.TempDir(), "lake/table/dt=3"))
+	_, err = rewrite.NewTarget("copy", "", "lake/table")
+	assert.ErrorContains(t, err, "lake/table/dt=3 cannot be followed")
 }
 
 func TestAnEmptyFolderIsFilledButNotOneThatGotFilesMeanwhile(t *testing.T) {

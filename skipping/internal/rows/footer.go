@@ -12,6 +12,8 @@ import (
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/thermocline/thermocline/skipping/internal/footer"
 )
 
 // longestBound keeps a long string from swelling the footer. Java's writer has the same limit.
@@ -94,9 +96,7 @@ func (w *Writer) closeGaps(groups []format.RowGroup) error {
 	return nil
 }
 
-// noNaNKey lists the float columns that have no NaN. Only then does a maximum rule a file out.
-const noNaNKey = "thermocline.no_nan"
-
+// withoutNaN lists the float columns whose maximum can rule the file out.
 func (w *Writer) withoutNaN() (names []string) {
 	for c, column := range w.shape.Columns {
 		if column.Order == floating && !slices.ContainsFunc(w.bounds, func(group []bounds) bool { return group[c].hasNaN }) {
@@ -124,21 +124,21 @@ func (w *Writer) replaceFooter() (int64, error) {
 	}
 	if names := w.withoutNaN(); names != nil {
 		list, _ := json.Marshal(names) // strings always marshal
-		metadata.KeyValueMetadata = append(metadata.KeyValueMetadata, format.KeyValue{Key: noNaNKey, Value: string(list)})
+		metadata.KeyValueMetadata = append(metadata.KeyValueMetadata, format.KeyValue{Key: footer.NoNaNKey, Value: string(list)})
 	}
-	footer, err := thrift.Marshal(new(thrift.CompactProtocol), metadata)
+	mended, err := thrift.Marshal(new(thrift.CompactProtocol), metadata)
 	if err != nil {
 		return 0, err
 	}
-	start, end, err := schemaSpan(footer)
+	start, end, err := schemaSpan(mended)
 	if err != nil {
 		return 0, err
 	}
-	footer = slices.Concat(footer[:start], w.shape.encoded, footer[end:])
-	footer = append(binary.LittleEndian.AppendUint32(footer, uint32(len(footer))), magic...)
-	if _, err := w.file.WriteAt(footer, at); err != nil {
+	mended = slices.Concat(mended[:start], w.shape.encoded, mended[end:])
+	mended = append(binary.LittleEndian.AppendUint32(mended, uint32(len(mended))), magic...)
+	if _, err := w.file.WriteAt(mended, at); err != nil {
 		return 0, err
 	}
-	size := at + int64(len(footer))
+	size := at + int64(len(mended))
 	return size, w.file.Truncate(size)
 }

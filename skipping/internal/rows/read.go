@@ -62,6 +62,7 @@ func Open(ctx context.Context, source Source, buffers int64) (_ *File, err error
 	if counted != file.NumRows() {
 		return nil, fmt.Errorf("its footer counts %d rows, and its row groups %d", file.NumRows(), counted)
 	}
+	data.fetched = 0
 	shape, err := shapeOf(file, footer)
 	return &File{Shape: shape, source: source, data: data, file: file}, err
 }
@@ -78,6 +79,9 @@ func blame(source Source, err *error) {
 
 // Footer is read-only.
 func (f *File) Footer() *format.FileMetaData { return f.file.Metadata() }
+
+// Fetched counts the bytes that scans have read from the origin.
+func (f *File) Fetched() int64 { return f.data.fetched }
 
 // Scan visits the rows of a row group, with the given columns' values or, if those are nil, with all.
 // A row is valid until its visit returns. An error of the visit's is returned as it is.

@@ -36,8 +36,9 @@ type window struct {
 	source Source
 	limit  int64
 	// spans are in order, and ahead is how much of one is fetched at a time.
-	spans []span
-	ahead int64
+	spans   []span
+	ahead   int64
+	fetched int64
 }
 
 // expect joins the chunks that lie side by side, if all of them fit in the buffers.
@@ -117,5 +118,6 @@ func (w *window) fetch(p []byte, offset int64) (int, error) {
 		return 0, err
 	}
 	defer func() { _ = body.Close() }()
+	w.fetched += int64(len(p))
 	return io.ReadFull(body, p)
 }

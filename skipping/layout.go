@@ -1,0 +1,147 @@
+package skipping
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"github.com/thermocline/thermocline/internal/lake"
+	"github.com/thermocline/thermocline/internal/origin"
+	"github.com/thermocline/thermocline/skipping/internal/advice"
+	"github.com/thermocline/thermocline/skipping/internal/curve"
+	"github.com/thermocline/thermocline/skipping/internal/predicate"
+	"github.com/thermocline/thermocline/skipping/internal/rewrite"
+	"github.com/thermocline/thermocline/skipping/internal/rows"
+	"github.com/thermocline/thermocline/skipping/internal/table"
+)
+
+// ErrLayoutRequest marks a request that is wrong whatever the table holds.
+var ErrLayoutRequest = errors.New("wrong request")
+
+type layoutRequestError struct{ error }
+
+func (layoutRequestError) Is(target error) bool { return target == ErrLayoutRequest }
+
+type (
+	// Advice sets a table as it is beside the best that each curve can make of it.
+	Advice = advice.Advice
+	// Layout is an order of a table's rows, with what each predicate reads of it.
+	Layout = advice.Layout
+	// RewrittenPartition is what a rewrite put in one folder.
+	RewrittenPartition = rewrite.Partition
+)
+
+// AdviseRequest asks which layout would suit some predicates.
+type AdviseRequest struct {
+	// Source is a URL, or a folder's path.
+	Source  string
+	Storage origin.Options
+	// Where has conditions in SQL. One that is repeated weighs more.
+	Where []string
+	// Files is the number in a new layout. Zero gives each partition as many as it has.
+	Files       int
+	SampleBytes int64
+	// Progress may be nil.
+	Progress func(step string, done, total int)
+}
+
+// Advise changes nothing.
+func Advise(ctx context.Context, request AdviseRequest) (*Advice, error) {
+	options := advice.Options{Files: request.Files, SampleBytes: request.SampleBytes, Progress: request.Progress}
+	for i, text := range request.Where {
+		where, err := predicate.Parse(text, nil)
+		if err != nil {
+			return nil, layoutRequestError{fmt.Errorf("predicate %d: %w", i+1, err)}
+		}
+		options.Where = append(options.Where, where)
+	}
+	listing, _, err := listForLayout(ctx, request.Source, request.Storage)
+	if err != nil {
+		return nil, err
+	}
+	return advice.Advise(ctx, listing.Files, options)
+}
+
+// RewriteRequest asks for a clustered copy of a table.
+type RewriteRequest struct {
+	// Source is a URL, or a folder's path. Target is a folder on this machine that is absent or empty.
+	Source, Target string
+	Storage        origin.Options
+
+	By []string
+	// Curve is linear, zorder or hilbert.
+	Curve string
+	// Files is the number in the whole copy. Zero gives each partition as many as it has.
+	Files int
+	// Blooms are the columns that get bloom filters.
+	Blooms []string
+	// Compression is zstd, snappy, gzip or none.
+	Compression string
+
+	// Memory bounds the rows and buffers that are held. Keeping garbage within it is up to the process.
+	Memory int64
+	// SpillFolder is by default beside the target.
+	SpillFolder string
+	// Progress may be nil.
+	Progress func(done, total int64)
+}
+
+// Rewrite returns what it wrote to each partition. If it fails, the target is as it was.
+func Rewrite(ctx context.Context, request RewriteRequest) ([]RewrittenPartition, error) {
+	targetFolder, isLocal := localFolder(request.Target)
+	if !isLocal {
+		return nil, layoutRequestError{fmt.Errorf("%s cannot be written: a target is a folder on this machine, which you then upload", request.Target)}
+	}
+	listing, sourceFolder, err := listForLayout(ctx, request.Source, request.Storage)
+	if err != nil {
+		return nil, err
+	}
+	var inputs []rewrite.Input
+	for _, file := range listing.Files {
+		if len(file.Logs) > 0 {
+			return nil, fmt.Errorf("%s holds changes that no Parquet file has yet: compact the table first", file.Location(file.Logs[0]))
+		}
+		inputs = append(inputs, rewrite.Input{Source: rows.Source{Origin: file.Partition.Origin, Object: file.Object}, Folder: file.Partition.Path})
+	}
+	target, err := rewrite.NewTarget(targetFolder, request.SpillFolder, sourceFolder)
+	if err != nil {
+		return nil, err
+	}
+	written, err := rewrite.Run(ctx, inputs, target, rewrite.Options{
+		By: request.By, Curve: curve.Curve(request.Curve), Files: request.Files, Blooms: request.Blooms, Compression: request.Compression,
+		Memory: request.Memory, Progress: request.Progress,
+	})
+	if err != nil {
+		return nil, errors.Join(err, target.Abandon())
+	}
+	return written, target.Commit()
+}
+
+// localFolder takes a path or a file:// URL.
+func localFolder(address string) (folder string, isLocal bool) {
+	location, err := lake.ParseLocation(address)
+	if err != nil {
+		return address, address != ""
+	}
+	scheme, host, path := location.Split()
+	return "/" + path, scheme == "file" && host == ""
+}
+
+// listForLayout also returns the source's folder, if that is on this machine.
+func listForLayout(ctx context.Context, address string, storage origin.Options) (_ *table.Listing, folder string, err error) {
+	if path, isLocal := localFolder(address); isLocal {
+		if folder, err = filepath.Abs(path); err == nil {
+			folder, err = filepath.EvalSymlinks(folder)
+		}
+		if address = "file://" + folder; err != nil {
+			return nil, "", err
+		}
+	}
+	location, err := lake.ParseLocation(address)
+	if err != nil {
+		return nil, "", layoutRequestError{err}
+	}
+	listing, err := table.NewStorage(storage).List(ctx, location)
+	return listing, folder, err
+}
