@@ -5,6 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/thermocline/thermocline/internal/lake"
 	"github.com/thermocline/thermocline/internal/origin"
@@ -97,8 +100,17 @@ func Rewrite(ctx context.Context, request RewriteRequest) ([]RewrittenPartition,
 	if err != nil {
 		return nil, err
 	}
-	var inputs []rewrite.Input
+	if listing.Hudi != nil && listing.Hudi.RenamesColumns {
+		return nil, fmt.Errorf("%s uses Hudi's schema-on-read, so its older files may know a column by another name", listing.Location)
+	}
+	var (
+		inputs  []rewrite.Input
+		instant string
+	)
 	for _, file := range listing.Files {
+		if listing.Hudi != nil {
+			instant = max(instant, strings.TrimSuffix(file.Key[strings.LastIndexByte(file.Key, '_')+1:], ".parquet"))
+		}
 		if len(file.Logs) > 0 {
 			return nil, fmt.Errorf("%s holds changes that no Parquet file has yet: compact the table first", file.Location(file.Logs[0]))
 		}
@@ -110,7 +122,7 @@ func Rewrite(ctx context.Context, request RewriteRequest) ([]RewrittenPartition,
 	}
 	written, err := rewrite.Run(ctx, inputs, target, rewrite.Options{
 		By: request.By, Curve: curve.Curve(request.Curve), Files: request.Files, Blooms: request.Blooms, Compression: request.Compression,
-		Memory: request.Memory, Progress: request.Progress,
+		Instant: instant, Memory: request.Memory, Progress: request.Progress,
 	})
 	if err != nil {
 		return nil, errors.Join(err, target.Abandon())
@@ -143,5 +155,26 @@ func listForLayout(ctx context.Context, address string, storage origin.Options) 
 		return nil, "", layoutRequestError{err}
 	}
 	listing, err := table.NewStorage(storage).List(ctx, location)
-	return listing, folder, err
+	if err != nil {
+		return nil, "", err
+	}
+	return listing, folder, pinAll(ctx, listing.Files)
+}
+
+// pinAll gives Hudi's files their versions, so that each pass over one reads the same bytes.
+func pinAll(ctx context.Context, files []table.File) error {
+	const atOnce = 16
+	calls, ctx := errgroup.WithContext(ctx)
+	calls.SetLimit(atOnce)
+	for i, file := range files {
+		if file.Key != "" && file.Version == "" {
+			calls.Go(func() (err error) {
+				if files[i].Object, err = file.Pin(ctx); err != nil {
+					err = fmt.Errorf("read %s: %w", file.Location(file.Object), err)
+				}
+				return err
+			})
+		}
+	}
+	return calls.Wait()
 }

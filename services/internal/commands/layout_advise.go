@@ -116,16 +116,18 @@ func adviceTable(advice *skipping.Advice, wheres []string) *render.Rows {
 	return rows
 }
 
+var orderNames = map[string]string{"linear": "linear order", "zorder": "Z-order", "hilbert": "Hilbert order"}
+
 func adviceText(advice *skipping.Advice, source string, files int) []string {
 	lines := []string{"", fmt.Sprintf("Today a predicate reads %.1f%% of the table, on average.", 100*advice.Today.Share())}
 	for _, layout := range advice.Layouts {
-		lines = append(lines, fmt.Sprintf("Under %s order by %s: %.1f%%.", layout.Curve, strings.Join(layout.By, ", "), 100*layout.Share()))
+		lines = append(lines, fmt.Sprintf("Under %s by %s: %.1f%%.", orderNames[string(layout.Curve)], strings.Join(layout.By, ", "), 100*layout.Share()))
 	}
 	best := advice.Best
 	if best == nil {
 		return append(lines, "", "Recommended: leave the table as it is. No order and no bloom filter would save a fifth of what is read.")
 	}
-	lines = append(lines, "", fmt.Sprintf("Recommended: %s order by %s.", best.Curve, strings.Join(best.By, ", ")))
+	lines = append(lines, "", fmt.Sprintf("Recommended: %s by %s.", orderNames[string(best.Curve)], strings.Join(best.By, ", ")))
 	command := fmt.Sprintf("  thermocline layout rewrite %s TARGET --by %s --curve %s", shellWord(source), shellWord(strings.Join(best.By, ",")), best.Curve)
 	if files > 0 {
 		command += fmt.Sprint(" --files ", files)

@@ -138,8 +138,6 @@ func (t *tap) drain(ctx context.Context, part *partition) error {
 	return nil
 }
 
-var errEnough = errors.New("enough rows")
-
 func (t *tap) read(ctx context.Context, from table.File, allowance int64) error {
 	source := rows.Source{Origin: from.Partition.Origin, Object: from.Object}
 	described, err := footer.Read(table.Reader(ctx, source.Origin, source.Object), source.Size)
@@ -164,13 +162,13 @@ func (t *tap) read(ctx context.Context, from table.File, allowance int64) error 
 			break
 		}
 		err = file.Scan(group, leaves, func(row parquet.Row) error {
-			if t.offer(row, stored); file.Fetched() > allowance {
-				return errEnough
-			}
+			// The first row needs a page of each column, whatever that takes.
+			file.Stint(allowance)
+			t.offer(row, stored)
 			return nil
 		})
 	}
-	if t.fetched += file.Fetched(); errors.Is(err, errEnough) {
+	if t.fetched += file.Fetched(); errors.Is(err, rows.ErrSpent) {
 		return nil
 	}
 	return err

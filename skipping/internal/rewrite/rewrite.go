@@ -36,7 +36,7 @@ type Options struct {
 	Files       int
 	Blooms      []string
 	Compression string
-	// Instant is that of a Hudi source. The copy's footers record it.
+	// Instant is that of a Hudi source's newest file. The copy's footers record it.
 	Instant string
 
 	Memory int64

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 
 	"github.com/parquet-go/parquet-go"
@@ -45,7 +46,7 @@ func Open(ctx context.Context, source Source, buffers int64) (_ *File, err error
 	if source.Size < int64(len(magic)+trailerBytes) {
 		return nil, fmt.Errorf("%d bytes are too few for a Parquet file", source.Size)
 	}
-	data := &window{ctx: ctx, source: source, limit: buffers}
+	data := &window{ctx: ctx, source: source, limit: buffers, quota: math.MaxInt64}
 	footer, err := data.footer()
 	if err != nil {
 		return nil, err
@@ -59,7 +60,8 @@ func Open(ctx context.Context, source Source, buffers int64) (_ *File, err error
 	for _, group := range file.Metadata().RowGroups {
 		counted += max(group.NumRows, 0)
 	}
-	if counted != file.NumRows() {
+	// Early versions of the Rust writer left the total at zero.
+	if file.Metadata().NumRows = cmp.Or(file.NumRows(), counted); counted != file.NumRows() {
 		return nil, fmt.Errorf("its footer counts %d rows, and its row groups %d", file.NumRows(), counted)
 	}
 	data.fetched = 0
@@ -82,6 +84,12 @@ func (f *File) Footer() *format.FileMetaData { return f.file.Metadata() }
 
 // Fetched counts the bytes that scans have read from the origin.
 func (f *File) Fetched() int64 { return f.data.fetched }
+
+// ErrSpent ends a scan that would need more than it may fetch.
+var ErrSpent = errors.New("no more may be read")
+
+// Stint lets scans go on only with what they hold, once so many bytes have been fetched.
+func (f *File) Stint(bytes int64) { f.data.quota = bytes }
 
 // Scan visits the rows of a row group, with the given columns' values or, if those are nil, with all.
 // A row is valid until its visit returns. An error of the visit's is returned as it is.

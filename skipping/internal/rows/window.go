@@ -36,9 +36,10 @@ type window struct {
 	source Source
 	limit  int64
 	// spans are in order, and ahead is how much of one is fetched at a time.
-	spans   []span
-	ahead   int64
-	fetched int64
+	spans []span
+	ahead int64
+
+	fetched, quota int64
 }
 
 // expect joins the chunks that lie side by side, if all of them fit in the buffers.
@@ -112,6 +113,9 @@ func (w *window) ReadAt(p []byte, offset int64) (int, error) {
 func (w *window) fetch(p []byte, offset int64) (int, error) {
 	if len(p) == 0 {
 		return 0, nil
+	}
+	if w.fetched >= w.quota {
+		return 0, ErrSpent
 	}
 	body, err := w.source.Origin.Read(w.ctx, w.source.Object, offset, int64(len(p)))
 	if err != nil {

@@ -1,0 +1,59 @@
+//go:build linux
+
+package layout
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/thermocline/thermocline/bench/internal/child"
+	"github.com/thermocline/thermocline/e2e/lab"
+)
+
+func spark(b *testing.B, statements ...string) {
+	script, err := filepath.Abs("testdata/Cluster.java")
+	require.NoError(b, err)
+	args := []string{"-Xmx2g", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", lab.Install(b, "hudi-spark") + "/*:" + lab.Install(b, "hudi-1.1.1") + "/*"}
+	for _, name := range strings.Fields("java.lang java.lang.invoke java.io java.net java.nio java.util java.util.concurrent sun.nio.ch sun.util.calendar") {
+		args = append(args, "--add-opens=java.base/"+name+"=ALL-UNNAMED")
+	}
+	command := lab.Java(b, "jdk", append(append(args, script), statements...)...)
+	command.Env = append(command.Env, "SPARK_LOCAL_IP=127.0.0.1")
+	output, err := command.CombinedOutput()
+	require.NoError(b, err, "%s", output[max(len(output)-6000, 0):])
+}
+
+// BenchmarkHudiClustering has Hudi, on Spark, apply the settings that were advised for a small table.
+func BenchmarkHudiClustering(b *testing.B) {
+	if !lab.Answers(b, "trino") {
+		skip(b, "the lab is down: run make lab")
+	}
+	const table, files = "hudi", 64
+	t := tables{child.Program(b), b.TempDir()}
+	require.NoError(b, generate(t.path(unclustered), 0.02, files))
+	spark(b, "SET spark.sql.files.maxPartitionBytes=4m", "SET hoodie.index.bloom.num_entries=2000", "SET hoodie.metadata.index.column.stats.enable=false",
+		fmt.Sprintf("CREATE TABLE flat USING hudi LOCATION 'file://%s' AS SELECT * FROM parquet.`file://%s`", t.path(table), t.path(unclustered)))
+
+	phone := lab.DuckDB(b, "SELECT median(c_phone) FROM '"+t.all(b, unclustered)[0]+"';")[0][0]
+	asked := []query{queries[5], queries[8], {name: "phone", where: "c_phone = '" + phone + "'"}}
+	advised, _ := t.advise(b, table, asked)
+	before := len(t.choose(b, table, query{where: "true"}).names)
+	var statements []string
+	for setting := range strings.Lines(advised[0].Settings) {
+		name, value, _ := strings.Cut(strings.TrimSpace(setting), "=")
+		statements = append(statements, fmt.Sprintf("SET `%s`=%s", name, value))
+	}
+	fmt.Printf("\n%s\n", advised[0].Settings)
+	spark(b, append(statements, fmt.Sprintf("CALL run_clustering(path => 'file://%s')", t.path(table)))...)
+
+	add := report(b, "query|predicted, without bloom filters|read")
+	for i, q := range asked {
+		add(q.name, advised[i].Read, len(t.choose(b, table, q).names))
+	}
+	add("all files", before, len(t.choose(b, table, query{where: "true"}).names))
+	b.ReportMetric(0, "ns/op")
+}

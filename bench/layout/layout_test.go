@@ -1,0 +1,121 @@
+//go:build linux
+
+package layout
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"text/tabwriter"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+// BenchmarkStarSchema has the parts duckdb and trino, with one under each for every query; rewrite; and advise.
+func BenchmarkStarSchema(b *testing.B) {
+	t := newTables(b)
+	b.Run("duckdb", func(b *testing.B) { t.timeQueries(b, t.duckDB(b)) })
+	b.Run("trino", func(b *testing.B) { t.timeQueries(b, t.trino(b)) })
+	b.Run("rewrite", t.timeRewrites)
+	b.Run("advise", t.checkAdvice)
+}
+
+// report prints its table when a benchmark ends, because a benchmark's log is cut at ten lines.
+func report(b *testing.B, heading string) (add func(cells ...any)) {
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', tabwriter.AlignRight)
+	fmt.Fprintf(table, "\n%s\n%s\t\n", b.Name(), strings.ReplaceAll(heading, "|", "\t"))
+	b.Cleanup(func() { require.NoError(b, table.Flush()) })
+	return func(cells ...any) {
+		for _, cell := range cells {
+			fmt.Fprint(table, cell, "\t")
+		}
+		fmt.Fprintln(table)
+	}
+}
+
+// timeQueries gives the engine each clustered layout's list of files. It gets all of the unclustered
+// table, as it would today, and once more all of Hilbert's, to show what it skips by itself.
+func (t tables) timeQueries(b *testing.B, run engine) {
+	add := report(b, "query|rows|files: unclustered|linear|zorder|hilbert|fewer|ms: unclustered|linear|zorder|hilbert|faster|hilbert, no list|listing")
+	variants := append(slices.Clone(layouts), "hilbert")
+	for _, q := range queries {
+		b.Run(q.name, func(b *testing.B) {
+			chosen, times := make([]selection, len(variants)), make([][]time.Duration, len(variants))
+			for i, layout := range layouts {
+				chosen[i] = t.choose(b, layout, q)
+			}
+			var want [][]string
+			for round := range *rounds {
+				for i, layout := range variants {
+					names := chosen[i].names
+					if layout == unclustered {
+						names = nil
+					}
+					rows, took := run(b, q, layout, names)
+					if times[i] = append(times[i], took); round == 0 && i == 0 {
+						want = rows
+					}
+					require.Equal(b, want, rows, "the result on the layout %s", layout)
+				}
+			}
+			files, ms := make([]float64, len(variants)), make([]float64, len(variants))
+			for i := range variants {
+				slices.Sort(times[i])
+				files[i], ms[i] = float64(len(chosen[i].names)), float64(times[i][len(times[i])/2].Milliseconds())
+			}
+			add(q.name, len(want), files[0], files[1], files[2], files[3], ratio(files[0], files[3]),
+				ms[0], ms[1], ms[2], ms[3], ratio(ms[0], ms[3]), ms[4], chosen[3].took.Milliseconds())
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(files[0]/files[3], "x-fewer-files")
+			b.ReportMetric(ms[0]/ms[3], "x-faster")
+		})
+	}
+}
+
+// timeRewrites fails if the process outgrows --memory.
+func (t tables) timeRewrites(b *testing.B) {
+	add := report(b, "--memory MiB|--files|peak MiB|rows|seconds|MiB written|MiB spilled")
+	for _, run := range []struct{ memory, files int64 }{{128, int64(*fileCount)}, {128, 2}, {1024, int64(*fileCount)}} {
+		b.Run(fmt.Sprintf("%dMiB-%dfiles", run.memory, run.files), func(b *testing.B) {
+			r := t.rewrite(b, filepath.Join(b.TempDir(), "copy"), "--by", clusteredBy, "--memory", fmt.Sprint(run.memory, "MiB"), "--files", fmt.Sprint(run.files))
+			add(run.memory, run.files, r.peakMiB, r.Rows, fmt.Sprintf("%.1f", r.took.Seconds()), r.Bytes>>20, r.Spilled>>20)
+			require.LessOrEqual(b, r.peakMiB, run.memory)
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(float64(r.Rows)/r.took.Seconds(), "rows/s")
+		})
+	}
+}
+
+// advised is what the recommended layout would give one query.
+type advised struct {
+	Layout, By  string
+	Read        int    `json:"files_read"`
+	Settings    string `json:"hudi_settings"`
+	Recommended bool
+}
+
+func (t tables) advise(b *testing.B, layout string, asked []query) (rows []advised, took time.Duration) {
+	args := []string{"layout", "advise", t.path(layout)}
+	for _, q := range asked {
+		args = append(args, "--where", q.where)
+	}
+	_, took = t.run(b, &rows, args...)
+	return slices.DeleteFunc(rows, func(row advised) bool { return !row.Recommended }), took
+}
+
+// checkAdvice makes the layout that is recommended for the 13 queries, and counts what they read of it.
+func (t tables) checkAdvice(b *testing.B) {
+	rows, took := t.advise(b, unclustered, queries)
+	made := tables{t.program, b.TempDir()}
+	t.rewrite(b, made.path(rows[0].Layout), "--by", rows[0].By, "--curve", rows[0].Layout)
+	add := report(b, "query|predicted|read")
+	for i, q := range queries {
+		add(q.name, rows[i].Read, len(made.choose(b, rows[0].Layout, q).names))
+	}
+	fmt.Printf("\nIn %.1f s, the advice was %s order by %s.\n", took.Seconds(), rows[0].Layout, rows[0].By)
+	b.ReportMetric(0, "ns/op")
+}
