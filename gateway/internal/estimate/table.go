@@ -90,7 +90,7 @@ func (t *table) matching(ctx context.Context, where *sqltext.Condition) (names [
 		return t.names, nil
 	}
 	for i, name := range t.names {
-		if i%64 == 0 && ctx.Err() != nil {
+		if ctx.Err() != nil {
 			return nil, ctx.Err()
 		}
 		if where.MayHold(t.keys, t.values[i]) {

@@ -74,6 +74,10 @@ func isChatter(parsed sqltext.Statement, statement *protocol.Statement, now time
 	if probe := strings.ToLower(strings.Join(strings.Fields(parsed.Text), " ")); probe == "select 1" || probe == "select version()" {
 		return true
 	}
+	names := strings.ToLower(statement.Catalog() + " " + statement.Schema() + " " + parsed.Text)
+	if !strings.Contains(names, "system") && !strings.Contains(names, "information_schema") {
+		return false // most queries need no closer look
+	}
 	scans, _ := parsed.Scans(nil, now) // what is too complex to follow is no chatter
 	return len(scans) > 0 && !slices.ContainsFunc(scans, func(scan sqltext.Scan) bool {
 		table := scan.Table.In(statement.Catalog(), statement.Schema())

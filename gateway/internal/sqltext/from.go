@@ -30,6 +30,9 @@ func (r *reader) read(from, where span, outer *Condition, with *named) {
 	}
 	all := join("and", filter...)
 	for _, s := range sources {
+		if r.steps < 0 {
+			return
+		}
 		own := all
 		if s.optional {
 			own = join("and", all, conditionOf(s.on, false, r.now))
@@ -99,7 +102,8 @@ func sourcesOf(from span) (sources []source) {
 			item = item[1:]
 		}
 		s.on = item.from(item.index("on") + 1)
-		for _, name := range item.at(item.index("using") + 1).inner {
+		using := item.at(item.index("using") + 1).inner
+		for _, name := range using[:min(len(using), maxEqualities)] {
 			s.using = append(s.using, name.name())
 		}
 		var rest span

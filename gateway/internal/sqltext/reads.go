@@ -8,8 +8,11 @@ type Scan struct {
 	Where *Condition
 }
 
-// maxSteps bounds the work of Scans, where WITH clauses and joins could multiply it.
-const maxSteps = 200_000
+// The work of Scans is bounded by the text's length, since WITH clauses and joins could multiply it.
+const (
+	freeSteps    = 20_000
+	stepsPerNode = 20
+)
 
 // Scans lists what the statement reads. Conditions are followed through joins, subqueries and WITH
 // clauses; outer is one on the statement's own result, as when it is a view's text. Now gives
@@ -31,16 +34,17 @@ func (s Statement) Scans(outer *Condition, now time.Time) ([]Scan, error) {
 		return nil, err
 	}
 	_, offset := now.Zone()
-	r := reader{now: now.UTC().Add(time.Duration(offset) * time.Second)}
-	if r.statement(whole, outer); r.steps > maxSteps {
+	r := reader{now: now.UTC().Add(time.Duration(offset) * time.Second), steps: freeSteps + stepsPerNode*whole.size()}
+	if r.statement(whole, outer); r.steps < 0 {
 		return nil, ErrTooComplex
 	}
 	return r.scans, nil
 }
 
 type reader struct {
-	now          time.Time
-	scans        []Scan
+	now   time.Time
+	scans []Scan
+	// steps are those that are left.
 	steps, depth int
 }
 
@@ -54,8 +58,8 @@ type named struct {
 
 // spend reports whether there is time for this much more.
 func (r *reader) spend(steps int) bool {
-	r.steps += steps
-	return r.steps <= maxSteps
+	r.steps -= steps
+	return r.steps >= 0
 }
 
 func (r *reader) statement(s span, outer *Condition) {
@@ -91,9 +95,9 @@ func (r *reader) query(s span, outer *Condition, with *named) {
 	r.depth++
 	defer func() { r.depth-- }()
 	if r.depth > maxDepth {
-		r.spend(maxSteps)
+		r.steps = -1
 	}
-	if !r.spend(len(s) + 1) {
+	if r.steps < 0 || !r.spend(s.size()+1) {
 		return
 	}
 	if s.at(0).is("with") {
@@ -216,7 +220,7 @@ func (r *reader) subqueries(s span, with *named) {
 	for _, n := range s {
 		if n.inner.isQuery() {
 			r.query(n.inner, nil, with)
-		} else if r.spend(len(n.inner)) {
+		} else {
 			r.subqueries(n.inner, with)
 		}
 	}

@@ -109,11 +109,11 @@ func TestScansFollowConditionsToTheirTables(t *testing.T) {
 }
 
 func TestScansGiveUpOnWhatWouldTakeLong(t *testing.T) {
-	doubling := "with w0 as (table t)"
-	for i := range 60 {
+	doubling := "with w0 as (select * from (s.t" + strings.Repeat(" cross join s.t", 1000) + "))"
+	for i := range 12 {
 		doubling += fmt.Sprintf(", w%d as (select * from w%d, w%[2]d)", i+1, i)
 	}
-	for _, sql := range []string{doubling + " table w60", strings.Repeat("(", 1e6), "select " + strings.Repeat("1,", 1e5)} {
+	for _, sql := range []string{doubling + " table w12", strings.Repeat("(", 1e6), "select " + strings.Repeat("1,", 1e5)} {
 		_, err := Parse(sql, nil).Scans(nil, today)
 		assert.ErrorIs(t, err, ErrTooComplex)
 	}

@@ -52,6 +52,15 @@ func (g *grouper) until(depth int) (s span, err error) {
 	return s, nil
 }
 
+// size counts the nodes at every depth.
+func (s span) size() int {
+	size := len(s)
+	for _, n := range s {
+		size += n.inner.size()
+	}
+	return size
+}
+
 // at is safe past either end.
 func (s span) at(i int) node {
 	if i < 0 || i >= len(s) {
