@@ -90,7 +90,7 @@ var trinoTypes = map[string]string{"BIGINT": "bigint", "INTEGER": "integer", "VA
 func (t tables) upload(b *testing.B, layout, table string) string {
 	var columns []string
 	paths := t.all(b, layout)
-	for _, column := range lab.DuckDB(b, "DESCRIBE FROM '"+paths[0]+"';") {
+	for _, column := range lab.DuckDB(b, "SELECT column_name, column_type FROM (DESCRIBE FROM '"+paths[0]+"');") {
 		columns = append(columns, column[0]+" "+trinoTypes[column[1]])
 	}
 	const bucket = "lake"

@@ -4,12 +4,10 @@ package layout
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
-	"text/tabwriter"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -24,16 +22,15 @@ func BenchmarkStarSchema(b *testing.B) {
 	b.Run("advise", t.checkAdvice)
 }
 
-// report prints its table when a benchmark ends, because a benchmark's log is cut at ten lines.
+// report prints a table row by row, because a benchmark's log is cut at ten lines.
 func report(b *testing.B, heading string) (add func(cells ...any)) {
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', tabwriter.AlignRight)
-	fmt.Fprintf(table, "\n%s\n%s\t\n", b.Name(), strings.ReplaceAll(heading, "|", "\t"))
-	b.Cleanup(func() { require.NoError(b, table.Flush()) })
+	names := strings.Split(heading, "|")
+	fmt.Printf("\n%s\n  %s\n", b.Name(), strings.Join(names, "  "))
 	return func(cells ...any) {
-		for _, cell := range cells {
-			fmt.Fprint(table, cell, "\t")
+		for i, cell := range cells {
+			fmt.Printf("  %*v", len(names[i]), cell)
 		}
-		fmt.Fprintln(table)
+		fmt.Println()
 	}
 }
 
