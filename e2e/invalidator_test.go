@@ -26,8 +26,8 @@ import (
 // pinnedCache is an invalidator and a node, for a cluster of their own that has one partition pinned.
 type pinnedCache struct {
 	deployment
-	controller *process
-	bucket     string
+	controller, node *process
+	bucket           string
 }
 
 func pinAndCache(t *testing.T, catalog string, partition lake.Partition, invalidatorArgs, nodeArgs []string) pinnedCache {
@@ -37,7 +37,7 @@ func pinAndCache(t *testing.T, catalog string, partition lake.Partition, invalid
 		bucket:     "http://" + listen + "/lake/",
 	}
 	p.controller = p.serve(append([]string{"invalidator"}, invalidatorArgs...)...)
-	p.serve(append([]string{"cache", "--listen", listen, "--disk", t.TempDir() + ":64MiB", "--admit", "tagged", "--invalidator", p.controller.admin}, nodeArgs...)...)
+	p.node = p.serve(append([]string{"cache", "--listen", listen, "--disk", t.TempDir() + ":64MiB", "--admit", "tagged", "--invalidator", p.controller.admin}, nodeArgs...)...)
 	p.awaitLog("a cache has started")
 	p.awaitLog("msg=reconciled")
 	for _, args := range [][]string{{"tag", "pin", partition.String()}, {"tag", "apply"}} {

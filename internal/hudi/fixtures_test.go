@@ -3,6 +3,7 @@ package hudi_test
 import (
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -19,13 +20,20 @@ import (
 	"github.com/thermocline/thermocline/internal/origin/origintest"
 )
 
-// watched is an origin that notes what is listed, and can act before each listing.
+// watched is an origin that notes what is listed and read, and can act before each listing.
 type watched struct {
 	origin.Origin
 	before func(origin.Query)
 
-	mu     sync.Mutex
-	listed []string
+	mu           sync.Mutex
+	listed, read []string
+}
+
+func (w *watched) Read(ctx context.Context, object origin.Object, offset, length int64) (io.ReadCloser, error) {
+	w.mu.Lock()
+	w.read = append(w.read, object.Key)
+	w.mu.Unlock()
+	return w.Origin.Read(ctx, object, offset, length)
 }
 
 func (w *watched) List(ctx context.Context, query origin.Query) (origin.Page, error) {

@@ -40,7 +40,8 @@ type Statistics struct {
 	Min, Max any
 	// Values counts the nulls too. Each is -1 if it is not known.
 	Values, Nulls int64
-	// Untyped marks the encoding from before table version 9, whose time.Time is right only for a column of microseconds.
+	// Untyped marks the encoding from before table version 9. A timestamp there is an int64 in the unit of its
+	// file, or a time.Time that is right only for a column of microseconds.
 	Untyped bool
 }
 

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/parquet-go/parquet-go"
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/avro"
 
@@ -38,10 +37,13 @@ func checkStatistics(t *testing.T, dir string, snapshot *hudi.Snapshot) {
 				want.Nulls = want.Values - int64(len(values))
 				want.Min, want.Max = goValue(kind, slices.MinFunc(values, kind.Compare)), goValue(kind, slices.MaxFunc(values, kind.Compare))
 			}
+			if micros, isNumber := got.Min.(int64); isNumber && got.Untyped && strings.HasPrefix(kind.String(), "TIMESTAMP") {
+				got.Min, got.Max = time.UnixMicro(micros).UTC(), time.UnixMicro(got.Max.(int64)).UTC()
+			}
 			if low, isDecimal := got.Min.(*big.Rat); isDecimal {
 				got.Min, got.Max = "decimal "+low.String(), "decimal "+got.Max.(*big.Rat).String()
 			}
-			assert.Equal(t, want, got, "%s in %s", column, slice.Base.Key)
+			require.Equal(t, want, got, "%s in %s", column, slice.Base.Key)
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"path"
 	"testing"
 
+	"github.com/parquet-go/parquet-go"
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/avro"
 	"github.com/twmb/avro/ocf"
@@ -25,6 +26,8 @@ type Table struct {
 	// bases has the time of each file group's newest base file, after which version 6 names its logs.
 	bases map[string]string
 	logs  int
+	// history names the files of the archive.
+	history []map[string]string
 }
 
 // New creates an empty table in a folder of the storage.
@@ -50,9 +53,9 @@ func (t *Table) now() string {
 type Instant struct {
 	Time string
 
-	table  *Table
-	action string
-	record commitRecord
+	table             *Table
+	action, completed string
+	record            commitRecord
 	// markers and files are the keys that it has written to the timeline and beside it.
 	markers, files []string
 }
@@ -129,11 +132,31 @@ func (i *Instant) Complete() {
 	require.NoError(i.table.t, err)
 	require.NoError(i.table.t, writer.Encode(&i.record))
 	require.NoError(i.table.t, writer.Close())
-	i.mark(i.Time+"_"+i.table.now()+"."+action, content.Bytes())
+	i.completed = i.table.now()
+	i.mark(i.Time+"_"+i.completed+"."+action, content.Bytes())
 }
 
-// Archive takes the action off the timeline, and leaves its files.
+// Archive moves the action from the timeline to its history, and leaves its files.
 func (i *Instant) Archive() {
+	if t := i.table; t.version >= 8 {
+		type row struct {
+			Time      string `parquet:"instantTime,optional"`
+			Completed string `parquet:"completionTime,optional"`
+		}
+		var rows bytes.Buffer
+		require.NoError(t.t, parquet.Write(&rows, []row{{i.Time, i.completed}}))
+		name, folder := i.Time+"_"+i.Time+"_0.parquet", path.Join(t.folder, ".hoodie/timeline/history")+"/"
+		t.history = append(t.history, map[string]string{"fileName": name})
+		manifest, err := json.Marshal(map[string]any{"files": t.history})
+		require.NoError(t.t, err)
+		t.storage.Put(folder+name, rows.Bytes())
+		t.storage.Put(fmt.Sprint(folder, "manifest_", len(t.history)), manifest)
+		t.storage.Put(folder+"_version_", fmt.Append(nil, len(t.history)))
+	}
+	i.forget()
+}
+
+func (i *Instant) forget() {
 	for _, key := range i.markers {
 		i.table.storage.Delete(key)
 	}
@@ -142,7 +165,7 @@ func (i *Instant) Archive() {
 // RollBack deletes the action and its files.
 func (i *Instant) RollBack() {
 	rollback := i.table.Begin("rollback")
-	i.Archive()
+	i.forget()
 	for _, key := range i.files {
 		i.table.storage.Delete(key)
 	}

@@ -81,8 +81,10 @@ public class Tables {
     // Hudi refuses to roll back a commit that the metadata table has compacted.
     spark.sql("set hoodie.metadata.compact.max.delta.commits=100");
     step("update", "update " + name + " set ratio = -1 where n between 400 and 405");
-    String last = spark.sql("call show_commits(table => '" + name + "', limit => 1)").first().getString(0);
-    step("rollback", "call rollback_to_instant(table => '" + name + "', instant_time => '" + last + "')");
+    if (!name.endsWith("v6")) { // Hudi 1.1.1 fails on this procedure there
+      String last = spark.sql("call show_commits(table => '" + name + "', limit => 1)").first().getString(0);
+      step("rollback", "call rollback_to_instant(table => '" + name + "', instant_time => '" + last + "')");
+    }
     spark.sql("set hoodie.metadata.compact.max.delta.commits=4");
     step("overwrite", "insert overwrite table " + name + " partition (region = 'r1')"
         + rows(600, 650).replace(", concat('r', id % 3)", ""));
