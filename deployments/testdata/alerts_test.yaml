@@ -224,6 +224,20 @@ tests:
 
   - interval: 1m
     input_series:
+      - {series: 'thermocline_hudi_lag_seconds{instance="a:9200", job="thermocline"}', values: 0+60x40}
+    alert_rule_test:
+      - alertname: ThermoclineHudiTableUnread
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {job: "thermocline", severity: "warning"}
+            exp_annotations: {summary: "A tagged Hudi table's timeline cannot be read.", runbook: "docs/runbook.md#thermoclinehuditableunread"}
+  - interval: 1m
+    input_series:
+      - {series: 'thermocline_hudi_lag_seconds{instance="a:9200", job="thermocline"}', values: 0+60x20 5x20}
+    alert_rule_test: [{alertname: ThermoclineHudiTableUnread, eval_time: 30m, exp_alerts: []}]
+
+  - interval: 1m
+    input_series:
       - {series: 'thermocline_cache_origin_faults_total{instance="a:9200", job="thermocline"}', values: 0+20x10}
       - {series: 'thermocline_cache_gets_total{instance="a:9200", job="thermocline", result="hit"}', values: 0+1000x10}
     alert_rule_test:

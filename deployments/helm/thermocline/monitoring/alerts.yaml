@@ -131,6 +131,13 @@ groups:
         annotations:
           summary: "Some tagged locations have not been listed for two periods."
           runbook: docs/runbook.md#thermoclinesweepoverdue
+      - alert: ThermoclineHudiTableUnread
+        expr: max by (namespace, job) (thermocline_hudi_lag_seconds) > 600
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "A tagged Hudi table's timeline cannot be read."
+          runbook: docs/runbook.md#thermoclinehuditableunread
       - alert: ThermoclineReconcileOverdue
         expr: time() - max by (namespace, job) (thermocline_reconcile_finished_timestamp_seconds) > 2 * 86400
         for: 6h
