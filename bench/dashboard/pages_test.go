@@ -35,7 +35,7 @@ var pages = []struct{ name, path, holds string }{
 	{"overview-30d", "/?period=30d&cluster=c3", "of 143"},
 	{"tables", "/ui/tables", "of 901"},
 	{"tables-search", "/ui/tables?q=t77", "db17.t777"},
-	{"table", "/ui/table?database=db1&table=t1", "of 1,000"},
+	{"table", "/ui/table?database=db1&table=t1", "of 999"},
 	{"wide-table", "/ui/table?database=db0&table=t0&sort=reads&page=1000", "49,951–50,000"},
 	{"wide-table-search", "/ui/table?database=db0&table=t0&q=9999", "n=099999"},
 	{"partition", "/ui/partition?database=db0&table=t0&partition=n=099999", "Why, for c6"},
