@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -15,7 +16,16 @@ import (
 	"github.com/thermocline/thermocline/internal/await"
 )
 
+var resultsOwnTrino = flag.Bool("results-own-trino", false, "also run the result cache's tests that start a Trino of their own")
+
+func needOwnTrino(t *testing.T) {
+	if !*resultsOwnTrino {
+		t.Skip("give -results-own-trino")
+	}
+}
+
 func TestResultCacheUnderAccessControl(t *testing.T) {
+	needOwnTrino(t)
 	t.Parallel()
 	rules := filepath.Join(t.TempDir(), "rules.json")
 	// Ann may read the columns that are not listed.

@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"encoding/base64"
-	"flag"
 	"strings"
 	"testing"
 
@@ -15,12 +14,8 @@ import (
 	"github.com/thermocline/thermocline/internal/await"
 )
 
-var resultsSpooling = flag.Bool("results-spooling", false, "test the result cache on a Trino that spools, which is a large download")
-
 func TestResultCacheOnATrinoThatSpools(t *testing.T) {
-	if !*resultsSpooling {
-		t.Skip("give -results-spooling")
-	}
+	needOwnTrino(t)
 	s3 := withSettings(t, `s3.endpoint=$S3_ENDPOINT
 s3.region=$AWS_REGION
 s3.path-style-access=true
