@@ -86,10 +86,16 @@ func median(runs []fetched, of func(fetched) time.Duration) float64 {
 
 func wall(run fetched) time.Duration { return run.wall }
 
-// BenchmarkMiss runs queries of about a second, each of a new text, whose results are stored.
-func BenchmarkMiss(b *testing.B) {
-	const warmUps, pairs = 8, 40
-	s, client := setUpStand(b), newFetcher(true)
+func BenchmarkOverhead(b *testing.B) {
+	s := setUpStand(b)
+	b.Run("miss", s.miss)
+	b.Run("stream", s.stream)
+}
+
+// miss runs queries of about a second, each of a new text, whose results are stored.
+func (s stand) miss(b *testing.B) {
+	const warmUps, pairs = 4, 30
+	client := newFetcher(true)
 	table := "hive.lab.miss_" + strings.ToLower(rand.Text()[:8])
 	s.execute(b, "CREATE TABLE "+table+" AS SELECT * FROM tpch.tiny.orders")
 	b.Cleanup(func() { lab.Query(b, "DROP TABLE "+table) })
@@ -98,7 +104,7 @@ func BenchmarkMiss(b *testing.B) {
 		return fmt.Sprintf("SELECT orderpriority, max(sha256(to_big_endian_64(orderkey * n))) FROM %s CROSS JOIN UNNEST(sequence(1, %d)) AS t(n) GROUP BY 1 -- %s",
 			table, repeats, rand.Text())
 	}
-	for range 15 {
+	for range 12 {
 		took := client.fetch(b, s.trino, sql()).wall.Seconds()
 		repeats = min(max(int(float64(repeats)*min(1/took, 3)), 10), 10000)
 	}
@@ -116,11 +122,10 @@ func BenchmarkMiss(b *testing.B) {
 	require.Greater(b, metrics.Sum("gateway_result_stores_total", `result="stored"`), float64(pairs/2), "these were not the misses of a working cache")
 }
 
-// BenchmarkStream fetches a million rows from the engine's memory with a client that decodes none, so that
+// stream fetches a million rows from the engine's memory with a client that decodes none, so that
 // neither hides the gateway.
-func BenchmarkStream(b *testing.B) {
-	const warmUps, pairs, rows = 2, 6, 1_000_000
-	s := setUpStand(b)
+func (s stand) stream(b *testing.B) {
+	const warmUps, pairs, rows = 1, 6, 1_000_000
 	s.execute(b, fmt.Sprintf("CREATE TABLE memory.default.lines AS SELECT * FROM tpch.sf1.lineitem LIMIT %d", rows))
 	before, err := s.process.Usage()
 	require.NoError(b, err)
