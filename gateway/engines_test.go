@@ -91,10 +91,15 @@ protocol.spooling.shared-secret-key=` + strings.Repeat("A", 43) + "=\n",
 	awaitWorker(c)
 	conformAs(t, c)
 
-	page := c.with("Query-Data-Encoding", "json").firstRows("SELECT name FROM tpch.tiny.region")
-	segment := gjson.GetBytes(page.Data, "segments.0")
+	page := c.with("Query-Data-Encoding", "json").firstRows("SELECT * FROM tpch.tiny.lineitem")
+	const spooled = `segments.#(type=="spooled")`
+	for !gjson.GetBytes(page.Data, spooled).Exists() { // The first rows come inline.
+		require.NotEmpty(t, page.NextURI, "no segment was spooled")
+		page = c.page(http.MethodGet, page.NextURI, "")
+	}
+	segment := gjson.GetBytes(page.Data, spooled)
 	assert.True(t, strings.HasPrefix(segment.Get("uri").Str, "https://sql.test/via/"), segment.Raw)
-	assert.Contains(t, string(c.send(http.MethodGet, segment.Get("uri").Str, "").body), `["AFRICA"]`)
+	assert.Contains(t, string(c.send(http.MethodGet, segment.Get("uri").Str, "").body), `"TRUCK"`)
 	assert.Equal(t, http.StatusOK, c.send(http.MethodGet, segment.Get("ackUri").Str, "").status)
 	assert.Equal(t, http.StatusOK, c.send(http.MethodHead, page.NextURI, "").status, "a heartbeat")
 }
