@@ -44,7 +44,7 @@ func loadTable(ctx context.Context, config Config, name lake.Table) (*table, err
 	slices.SortFunc(names, func(a, b string) int { return int(xxh3.HashString(a)>>1) - int(xxh3.HashString(b)>>1) })
 	for _, partition := range names {
 		keys, values, _ := lake.SplitPartitionName(partition) // a table without keys has neither
-		if t.keys == nil {
+		if len(t.names) == 0 {
 			t.keys = keys
 		}
 		if len(keys) == len(t.keys) {
