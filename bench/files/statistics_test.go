@@ -25,7 +25,7 @@ import (
 const (
 	fileCount, filesInPartition = 10_000, 100
 	integers, texts             = 19, 19
-	repeats                     = 101
+	repeats                     = 41
 )
 
 // No partition helps, so every file's statistics are looked at, and the last column is the dearest to find.
@@ -108,8 +108,11 @@ func BenchmarkTenThousandFiles(b *testing.B) {
 				require.Equal(b, want, len(selection.Files))
 				return took
 			}
+			ask("FALSE", 0)
+			listed := liveHeap()
+			b.ReportMetric((listed-before)/(1<<20), "MiB-file-list")
 			b.ReportMetric(milliseconds(ask(where, 101)), "first-ms")
-			b.ReportMetric((liveHeap()-before)/(1<<20), "MiB-held")
+			b.ReportMetric((liveHeap()-listed)/(1<<20), "MiB-statistics")
 			var times, listings []time.Duration
 			for range repeats {
 				times, listings = append(times, ask(where, 101)), append(listings, ask("FALSE", 0))
@@ -117,7 +120,7 @@ func BenchmarkTenThousandFiles(b *testing.B) {
 			slices.Sort(times)
 			slices.Sort(listings)
 			b.ReportMetric(milliseconds(times[repeats/2]), "median-ms")
-			b.ReportMetric(milliseconds(times[repeats*99/100]), "p99-ms")
+			b.ReportMetric(milliseconds(times[repeats-1]), "slowest-ms")
 			b.ReportMetric(milliseconds(listings[repeats/2]), "of-which-listing-ms")
 			b.ReportMetric(0, "ns/op")
 			if peer > 0 {

@@ -49,7 +49,7 @@ func (l *Local) loadMatching(ctx context.Context, request LoadRequest, report fu
 		}
 		files[i].Bytes = file.Bytes
 	}
-	load := func(client nodeapi.Client, ctx context.Context, _ lake.Location, report func(nodeapi.Progress)) error { //nolint:revive // as a method's value
+	load := func(client nodeapi.Client, ctx context.Context, _ lake.Location, report func(nodeapi.Progress)) error {
 		return client.LoadFiles(ctx, files, report)
 	}
 	return everywhere(ctx, l, WorkRequest{Cluster: request.Cluster, Location: selection.Files[0].Path}, load, report, failedProgress)
