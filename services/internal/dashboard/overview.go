@@ -174,23 +174,10 @@ func (v *overviewView) listBudgets(p *page, counts []store.TagCount) {
 	}
 }
 
-// fullestCopy divides the disks as the planner does. A ring holds one copy together, any other cache a
-// whole one, and a cache that serves every cluster is shared equally.
 func fullestCopy(caches []store.Cache, cluster string, clusters int) (used, capacity int64) {
-	copies := map[[2]string][2]int64{}
-	for _, cache := range caches {
-		holder, sharers := [2]string{cache.Ring}, int64(1)
-		if cache.Ring == "" {
-			holder[1] = cache.Name
-		}
-		if cache.Cluster == "" {
-			sharers = int64(clusters)
-		} else if cache.Cluster != cluster {
-			continue
-		}
-		sum := [2]int64{copies[holder][0] + cache.UsedBytes/sharers, copies[holder][1] + cache.CapacityBytes/sharers}
-		if copies[holder] = sum; sum[0] >= used {
-			used, capacity = sum[0], sum[1]
+	for _, held := range store.Copies(caches, cluster, clusters) {
+		if held.UsedBytes >= used {
+			used, capacity = held.UsedBytes, held.CapacityBytes
 		}
 	}
 	return used, capacity

@@ -194,25 +194,11 @@ func (p Planner) clustersOf(names []string, applied tags.Applied) []string {
 	return names
 }
 
-// reportedBudget is what the smallest copy of a cluster's cache can hold. The nodes of a ring hold one
-// copy together, and any other node a whole one. A node that serves every cluster is shared equally.
+// reportedBudget is what the smallest copy of a cluster's cache can hold.
 func reportedBudget(caches []store.Cache, cluster string, clusters int) int64 {
-	copies := map[[2]string]int64{}
-	for _, cache := range caches {
-		holder := [2]string{cache.Ring, ""}
-		if cache.Ring == "" {
-			holder[1] = cache.Name
-		}
-		switch cache.Cluster {
-		case cluster:
-			copies[holder] += cache.CapacityBytes
-		case "":
-			copies[holder] += cache.CapacityBytes / int64(clusters)
-		}
-	}
 	smallest := int64(policy.NoBudget)
-	for _, capacity := range copies {
-		if budget := int64(capacityShare * float64(capacity)); budget > 0 && (smallest < 0 || budget < smallest) {
+	for _, held := range store.Copies(caches, cluster, clusters) {
+		if budget := int64(capacityShare * float64(held.CapacityBytes)); budget > 0 && (smallest < 0 || budget < smallest) {
 			smallest = budget
 		}
 	}
