@@ -38,7 +38,8 @@ E2E_TEST = go test -tags e2e -v -count=1 -timeout 20m $(TESTFLAGS) \
 	-run "^($$(sed -n 's/^func \(Test[A-Za-z0-9_]*\)(t .*/\1/p' $(E2E_FILES) | paste -sd'|' -))$$"
 # ./e2e needs Trino's topic, CACHE_LISTEN and the metastore to itself: a database that is dropped there stops a
 # proxy's rewrites for a moment. So only packages that use none of them run beside it.
-E2E_BESIDE = ./cachenode/ ./internal/alluxio/ ./internal/jobs/ ./internal/origin/ ./internal/store/
+E2E_BESIDE = ./cachenode/ ./gateway/internal/guards/ ./gateway/internal/results/backend/ ./internal/alluxio/ ./internal/hudi/ \
+	./internal/jobs/ ./internal/origin/ ./internal/store/ ./invalidator/internal/timelines/
 e2e: lab
 	$(E2E_TEST) ./e2e/lab
 	$(E2E_TEST) -p 2 ./e2e/ $(E2E_BESIDE)

@@ -28,6 +28,7 @@ var (
 	seed       = flag.Uint64("seed", 1, "of the rows and the conditions")
 	scale      = flag.Int("scale", 1, "multiplies the number of conditions")
 	moreTables = flag.String("hudi-tables", "", "a pattern of further Hudi tables to try")
+	withSpark  = flag.Bool("spark", false, "compare with Spark too, which takes minutes")
 )
 
 func seeded(name string) *rand.Rand {
@@ -176,6 +177,9 @@ func TestDuckDBReadsTheList(t *testing.T) {
 }
 
 func TestNoFileThatSparkMatchesIsDropped(t *testing.T) {
+	if !*withSpark {
+		t.Skip("it takes minutes: run it with -args -spark")
+	}
 	t.Parallel()
 	source, work := writeAwkward(t), t.TempDir()
 	partition := filepath.Join(source, "p=x+y", "k=2")
