@@ -101,7 +101,7 @@ func (c *Cache) Truncated(ctx context.Context, query *hooks.Query) {
 
 // End hands a whole result to the keepers, so that its client does not wait for them.
 func (c *Cache) End(ctx context.Context, query *hooks.Query, end hooks.Ending) {
-	if query.ID == "" || end.Outcome == hooks.Answered {
+	if query.ID == "" || end.Outcome == hooks.Answered || end.Outcome == hooks.Unsent {
 		return
 	}
 	if end.Last == nil {

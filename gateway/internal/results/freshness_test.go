@@ -153,6 +153,21 @@ func TestAWriteThroughAnyGatewayDropsAResultAtItsFirstPage(t *testing.T) {
 	}
 }
 
+func TestAStatementThatNeverRunsDropsNothing(t *testing.T) {
+	g := newWorld(t).start()
+	g.fill()
+	show := func(r *run, state string, failure *protocol.Error) {
+		require.Nil(t, g.Page(t.Context(), r.Query, &hooks.Poll{Page: &protocol.Page{Stats: protocol.Stats{State: state}, Error: failure}}))
+	}
+	mistyped := g.submit("SELCT 1")
+	show(mistyped, "QUEUED", nil)
+	show(mistyped, "FAILED", &protocol.Error{Name: "SYNTAX_ERROR"})
+	g.End(t.Context(), g.submit("CALL throttled()").Query, hooks.Ending{Outcome: hooks.Unsent})
+	assert.Equal(t, hit, g.ask())
+	show(g.submit("CALL half_done()"), "FAILED", &protocol.Error{Name: "HIVE_METASTORE_ERROR"})
+	assert.Equal(t, outdated, g.ask())
+}
+
 func TestAWriteDropsWhatWasReadWhileItRan(t *testing.T) {
 	g := newWorld(t).start()
 	for _, end := range []func(*run){

@@ -61,6 +61,9 @@ func (c *Cache) markWrites(ctx context.Context, query *hooks.Query, poll *hooks.
 		return
 	}
 	if poll != nil {
+		if slices.Contains(w.Slots, backend.Everything) && hasNotRun(poll.Page) {
+			return // or any user's slip of the keyboard would drop every result
+		}
 		for _, dialect := range []protocol.Dialect{protocol.Trino, protocol.Presto} {
 			if id := poll.Reply.Get(dialect.Header("Started-Transaction-Id")); id != "" {
 				c.recordTransaction(ctx, digest([]byte(id)), []backend.Slot{})
@@ -74,6 +77,14 @@ func (c *Cache) markWrites(ctx context.Context, query *hooks.Query, poll *hooks.
 		c.recordTransaction(ctx, w.Transaction, append(c.writtenIn(ctx, w.Transaction), w.Slots...))
 	}
 	c.ledger.mark(ctx, w.Slots...)
+}
+
+// hasNotRun holds for a page from before the statement's start. If it starts after all, a later page says so.
+func hasNotRun(page *protocol.Page) bool {
+	if page.Error != nil {
+		return page.Error.Name == "SYNTAX_ERROR"
+	}
+	return page.Stats.State == "QUEUED"
 }
 
 // transaction is what has been written in one. Its statements come one after the other.
