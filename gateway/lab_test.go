@@ -48,7 +48,7 @@ func TestGatewaysShareStateInRedisAndOutliveIt(t *testing.T) {
 		assert.NoError(c, err)
 		assert.Equal(c, "b", choice.Cluster)
 	})
-	assert.Contains(t, w.seen(), "admit, accept, page, page, page, page, finished noted")
+	assert.Contains(t, w.seen(), "admit, ration, accept, page, page, page, page, finished noted")
 
 	c := newCaller(t, protocol.Trino, first.url, second.url)
 	begun := c.begin(threePages)

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/klauspost/compress/gzhttp"
 	"github.com/stretchr/testify/assert"
@@ -19,6 +20,7 @@ import (
 
 	"github.com/thermocline/thermocline/gateway/internal/hooks"
 	"github.com/thermocline/thermocline/gateway/internal/protocol"
+	"github.com/thermocline/thermocline/internal/live"
 )
 
 func TestForwardedHeaders(t *testing.T) {
@@ -188,6 +190,7 @@ func (w *witness) Admit(_ context.Context, query *hooks.Query) *protocol.Error {
 	return w.note("admit")
 }
 
+func (w *witness) Ration(context.Context, *hooks.Query) *protocol.Error { return w.note("ration") }
 func (w *witness) Accept(context.Context, *hooks.Query) *protocol.Error { return w.note("accept") }
 func (w *witness) Truncated(context.Context, *hooks.Query)              { _ = w.note("truncated") }
 func (*witness) ServeAnswer(http.ResponseWriter, *http.Request, string) {}
@@ -214,17 +217,18 @@ func TestHooksSeeAQuerysLife(t *testing.T) {
 		play           func(*caller)
 		cancels        int
 	}{
-		{want: "admit, accept, page, page, page, page, finished noted", play: func(c *caller) { c.run(threePages, threeRows...) }},
-		{want: "admit, accept, page, failed noted", play: func(c *caller) { c.failure("SELEKT") }},
-		{want: "admit, accept, cancelled noted, page, page, page, page, finished noted", cancels: 1, play: func(c *caller) {
+		{want: "admit, ration, accept, page, page, page, page, finished noted", play: func(c *caller) { c.run(threePages, threeRows...) }},
+		{want: "admit, ration, accept, page, failed noted", play: func(c *caller) { c.failure("SELEKT") }},
+		{want: "admit, ration, accept, cancelled noted, page, page, page, page, finished noted", cancels: 1, play: func(c *caller) {
 			page := c.begin(threePages)
 			c.send(http.MethodDelete, "/v1/query/"+page.ID, "")
 			c.finish(page)
 		}},
 		{refuseAt: "admit", want: "admit", play: refused},
-		{refuseAt: "accept", want: "admit, accept, unsent noted", play: refused, cancels: 1},
-		{refuseAt: "page", want: "admit, accept, page, stopped noted", play: refused, cancels: 1},
-		{want: "admit, accept, page, truncated, cancelled noted", cancels: 4, play: func(c *caller) {
+		{refuseAt: "ration", want: "admit, ration, unsent noted", play: refused},
+		{refuseAt: "accept", want: "admit, ration, accept, unsent noted", play: refused, cancels: 1},
+		{refuseAt: "page", want: "admit, ration, accept, page, stopped noted", play: refused, cancels: 1},
+		{want: "admit, ration, accept, page, truncated, cancelled noted", cancels: 4, play: func(c *caller) {
 			next := c.firstRows(longQuery).NextURI
 			c.send(http.MethodDelete, path.Dir(protocol.Target(next))+"wrong/1", "")
 			c.send(http.MethodDelete, strings.Replace(next, "/executing/", "/executing/partialCancel/", 1), "")
@@ -246,6 +250,29 @@ func TestHooksSeeAQuerysLife(t *testing.T) {
 		}
 		assert.Equal(t, test.cancels, cancels, test.want)
 	}
+}
+
+// knowing has the result of every statement whose source is "known".
+type knowing struct{ witness }
+
+func (*knowing) Answer(_ context.Context, query *hooks.Query, _ protocol.Client, base string) *protocol.Page {
+	if query.Source != "known" {
+		return nil
+	}
+	return protocol.NewPage(protocol.NewQueryID(), base, "FINISHED")
+}
+
+func TestAHitIsServedWhileItsFingerprintIsThrottled(t *testing.T) {
+	coordinator, guards, now := startStandIn(t, protocol.Trino), new(live.Value[GuardSettings]), time.Now()
+	guards.Set(GuardSettings{RepeatRate: 1})
+	g := serveGateway(t, Config{Routes: routesTo("bi", coordinator.URL), Guards: guards, Now: func() time.Time { return now }},
+		func(g *Gateway) { g.front.Answerer = new(knowing) })
+	c := newCaller(t, protocol.Trino, g.url)
+	c.run(threePages, threeRows...)
+	coordinator.seen()
+	assert.Equal(t, "QUERY_QUEUE_FULL", c.failure(threePages).Name)
+	c.with("Source", "known").command(threePages)
+	assert.Empty(t, coordinator.seen())
 }
 
 func TestNoSecretIsLogged(t *testing.T) {

@@ -116,6 +116,13 @@ func (f *Front) offer(w http.ResponseWriter, r *http.Request, query *hooks.Query
 	if f.answer(w, r, query, c, choice) {
 		return true
 	}
+	if f.Admitter != nil {
+		if refusal := f.Admitter.Ration(r.Context(), query); refusal != nil {
+			f.refuse(r.Context(), query, c)
+			protocol.Failure(protocol.NewQueryID(), f.originOf(r).base(), refusal).Send(w)
+			return true
+		}
+	}
 	ctx, cancel := context.WithTimeout(r.Context(), submitTimeout)
 	defer cancel()
 	var body bytes.Buffer
@@ -149,10 +156,8 @@ func (f *Front) begin(r *http.Request, query *hooks.Query, c *fleet.Coordinator,
 	f.Records.Publish(ctx, record)
 	if refusal != nil {
 		_ = c.Cancel(ctx, first, query.Statement.Header) // with no poll, it never starts
-		c.AddLoad(-1)
-		f.Metrics.queries.WithLabelValues("", refused).Inc()
 		record.End(hooks.Unsent)
-		f.tell(ctx, query, hooks.Ending{Outcome: hooks.Unsent})
+		f.refuse(ctx, query, c)
 		return protocol.Failure(page.ID, f.originOf(r).base(), refusal)
 	}
 	f.Metrics.routed.WithLabelValues(c.Cluster, choice.By).Inc()
@@ -161,6 +166,13 @@ func (f *Front) begin(r *http.Request, query *hooks.Query, c *fleet.Coordinator,
 		f.end(ctx, record, endingOf(&hooks.Poll{Page: page, Coordinator: c.Client, Header: query.Statement.Header}))
 	}
 	return page
+}
+
+// refuse ends a query that was routed, but will not start.
+func (f *Front) refuse(ctx context.Context, query *hooks.Query, c *fleet.Coordinator) {
+	c.AddLoad(-1)
+	f.Metrics.queries.WithLabelValues("", refused).Inc()
+	f.tell(ctx, query, hooks.Ending{Outcome: hooks.Unsent})
 }
 
 func (f *Front) answer(w http.ResponseWriter, r *http.Request, query *hooks.Query, c *fleet.Coordinator, choice routing.Choice) bool {

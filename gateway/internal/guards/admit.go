@@ -64,7 +64,7 @@ func (g *Guards) exceeded(ctx context.Context, all []allowance, commit bool) (fu
 	return full, until
 }
 
-// Admit implements hooks.Admitter. It turns away early what Accept would refuse.
+// Admit implements hooks.Admitter. It refuses what is blocked, and tags what is slow.
 func (g *Guards) Admit(ctx context.Context, query *hooks.Query) *protocol.Error {
 	settings := g.config.Settings()
 	s, guarded := subjectOf(query.Statement, settings, g.now())
@@ -84,17 +84,25 @@ func (g *Guards) Admit(ctx context.Context, query *hooks.Query) *protocol.Error 
 				spell(mark.Until), mark.Reason, advice(s))
 		}
 	}
-	full, until := g.exceeded(ctx, allowances(s, "", settings), false)
-	if refusal := g.throttle(s, "", settings, full, until); refusal != nil {
-		return refusal
-	}
-	if i := slices.IndexFunc(full, func(a allowance) bool { return a.guard == Slow }); i >= 0 {
-		slow = full[i].full
+	backfill := slices.DeleteFunc(allowances(s, "", settings), func(a allowance) bool { return a.guard != Slow })
+	if full, _ := g.exceeded(ctx, backfill, false); len(full) > 0 {
+		slow = full[0].full
 	}
 	if slow != "" && settings.SlowTag != "" && g.act(settings, Slow, tagged, s, "", slow) {
 		query.Statement.AddClientTag(settings.SlowTag)
 	}
 	return nil
+}
+
+// Ration implements hooks.Admitter. It turns away early what Accept would refuse.
+func (g *Guards) Ration(ctx context.Context, query *hooks.Query) *protocol.Error {
+	s, guarded := notedIn(query)
+	if !guarded {
+		return nil
+	}
+	settings := g.config.Settings()
+	full, until := g.exceeded(ctx, allowances(s, "", settings), false)
+	return g.throttle(s, "", settings, full, until)
 }
 
 // Accept implements hooks.Admitter. It counts the query, which a coordinator has taken but not started.

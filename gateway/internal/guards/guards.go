@@ -1,7 +1,7 @@
 // Package guards refuses, throttles, cancels and tags queries by their fingerprint and their user.
 //
-// A caller's name is a claim until a coordinator has taken the query. So Admit only reads the state, and
-// nothing is counted or marked before Accept.
+// A caller's name is a claim until a coordinator has taken the query. So Admit and Ration only read the
+// state, and nothing is counted or marked before Accept.
 package guards
 
 import (

@@ -51,7 +51,10 @@ func (r *rig) admit(user, sql string, headers ...string) (*hooks.Query, *protoco
 	statement, err := protocol.NewStatement(sql, header)
 	require.NoError(r.t, err)
 	query := &hooks.Query{Statement: statement}
-	return query, r.Admit(r.t.Context(), query)
+	if refusal := r.Admit(r.t.Context(), query); refusal != nil {
+		return query, refusal
+	}
+	return query, r.Ration(r.t.Context(), query)
 }
 
 func (r *rig) accept(query *hooks.Query) *protocol.Error {
@@ -114,12 +117,24 @@ func TestABlockIsPersonalIfTheSessionSetItsOwnLimit(t *testing.T) {
 	r := newRig(t, nil)
 	r.fail(r.run("mal", "table a", "X-Trino-Session: a=1,query_max_memory=1B"), outOfMemory)
 	r.fail(r.run("mal", "table b", "X-Trino-Session: query_max_scan_physical_bytes=1B"), "EXCEEDED_SCAN_LIMIT")
+	r.fail(r.run("mal", "table d", "X-Trino-Session: join_distribution_type=BROADCAST"), outOfMemory)
+	r.fail(r.run("mal", "table e", "X-Presto-Session: query_max_memory=1B"), outOfMemory)
+	r.fail(r.run("mal", "table shared", "X-Trino-Session: query_max_run_time=1h, query_priority=2"), outOfMemory)
+	r.refusal("ann", "table shared")
 	r.settings.BlockPerUser = true
 	r.fail(r.run("mal", "table c"), outOfMemory)
-	for _, sql := range []string{"table a", "table b", "table c"} {
+	for _, sql := range []string{"table a", "table b", "table c", "table d", "table e"} {
 		r.refusal("mal", sql)
 		r.run("ann", sql)
 	}
+}
+
+func TestAHeavyMarkKeepsToTheScopeOfBlocks(t *testing.T) {
+	r := newRig(t, nil)
+	r.settings = Settings{SlowTag: "slow", HeavyScan: 1e12, HeavyFor: time.Hour, BlockPerUser: true}
+	assert.Nil(t, r.poll(r.run("mal", "table a"), protocol.Stats{PhysicalInputBytes: 2e12}))
+	assert.Equal(t, []string{"slow"}, r.run("mal", "table a").Statement.ClientTags())
+	assert.Empty(t, r.run("ann", "table a").Statement.ClientTags())
 }
 
 func TestPassingTheScanLimitCancelsAndBlocks(t *testing.T) {

@@ -41,7 +41,7 @@ type Settings struct {
 	// MemoryBlock and ScanBlock are how long a fingerprint is refused.
 	MemoryBlock, ScanBlock time.Duration
 	ScanLimit              int64
-	// BlockPerUser keeps a block to the user whose query caused it.
+	// BlockPerUser keeps a block, or a heavy mark, to the user whose query caused it.
 	BlockPerUser bool
 
 	// RepeatRate and UserRate are in queries a minute. The user "" stands for all who are not named.

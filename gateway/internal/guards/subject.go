@@ -33,7 +33,7 @@ type subject struct {
 	// Account is whose allowance the query uses. It stands for the login and the user together, since a
 	// coordinator checks the first when it takes a query, but the right to act as the second only later.
 	Account string `json:"account"`
-	// OwnLimits says that the session sets a limit on memory or scans, so a failure says nothing of others' runs.
+	// OwnLimits says that the session changes the engine's limits or its plan, so a failure says nothing of others' runs.
 	OwnLimits bool `json:"own_limits,omitempty"`
 	Writes    bool `json:"writes,omitempty"`
 	// OldDay is the newest date in the text, if that is old enough for a backfill.
@@ -52,14 +52,24 @@ func subjectOf(statement *protocol.Statement, settings Settings, now time.Time) 
 		User: cut(cmp.Or(statement.User(), login, "credential "+digest(statement.Header.Get("Authorization"))), maxUserBytes),
 	}
 	s.Account = digest(login + "\x00" + s.User)
-	s.OwnLimits = strings.HasPrefix(shape, "with session ") || slices.ContainsFunc(statement.List("Session"), func(property string) bool {
-		name, _, _ := strings.Cut(strings.ToLower(property), "=")
-		return strings.Contains(name, "memory") || strings.Contains(name, "scan")
-	})
+	s.OwnLimits = strings.HasPrefix(shape, "with session ") || tunesEngine(statement.Header)
 	if day, found := parsed.NewestDate(); found && now.Sub(day) > settings.BackfillAge {
 		s.OldDay = day.Format(time.DateOnly)
 	}
 	return s, !s.matches(settings.Exempt, statement)
+}
+
+// harmless are the session properties that cannot make a query need more, or allow it less, memory or input.
+var harmless = []string{"query_max_run_time", "query_max_execution_time", "query_max_planning_time", "query_max_cpu_time", "query_priority"}
+
+// tunesEngine reads the headers of both engines, since a client can send both and each engine heeds its own.
+func tunesEngine(header http.Header) bool {
+	return slices.ContainsFunc([]protocol.Dialect{protocol.Trino, protocol.Presto}, func(dialect protocol.Dialect) bool {
+		return slices.ContainsFunc((&protocol.Statement{Dialect: dialect, Header: header}).List("Session"), func(property string) bool {
+			name, _, _ := strings.Cut(property, "=")
+			return !slices.Contains(harmless, strings.TrimSpace(name))
+		})
+	})
 }
 
 // isChatter knows what drivers and tools send by themselves, and would break without.

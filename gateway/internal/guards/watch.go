@@ -105,7 +105,7 @@ func (g *Guards) mark(ctx context.Context, settings Settings, guard Guard, s sub
 		return time.Time{}
 	}
 	mark := Mark{
-		Guard: guard, Fingerprint: s.Fingerprint, User: s.User, Personal: guard != Slow && (settings.BlockPerUser || s.OwnLimits),
+		Guard: guard, Fingerprint: s.Fingerprint, User: s.User, Personal: settings.BlockPerUser || guard != Slow && s.OwnLimits,
 		QueryID: queryID, Reason: reason, Shape: s.Shape, Since: now, Until: now.Add(lasts),
 	}
 	_ = g.state.put(ctx, now, mark) // memory stands in for what fails

@@ -31,6 +31,8 @@ type Query struct {
 type Admitter interface {
 	// Admit refuses the query by returning an error. It may add notes and client tags.
 	Admit(ctx context.Context, query *Query) *protocol.Error
+	// Ration refuses a query that the Answerer has left to a coordinator, before that hears of it.
+	Ration(ctx context.Context, query *Query) *protocol.Error
 	// Accept is the same once a coordinator has checked the login and given the query its id. Nothing has started yet.
 	Accept(ctx context.Context, query *Query) *protocol.Error
 }
@@ -97,7 +99,7 @@ const (
 	Stopped   Outcome = "stopped"
 	// Answered got its result from the Answerer.
 	Answered Outcome = "answered"
-	// Unsent was admitted, but never started: no coordinator was up, the login failed, or Accept refused it.
+	// Unsent was admitted, but never started: no coordinator was up, the login failed, or Ration or Accept refused it.
 	Unsent Outcome = "unsent"
 )
 
