@@ -59,9 +59,9 @@ func (c *commitCache) advance(ctx context.Context, t *timeline) ([]commit, error
 func parseCommit(content []byte) (_ commit, err error) {
 	var stored struct {
 		Writes map[string][]struct {
-			Path      string `json:"path" avro:"path"`
-			Size      int64  `json:"fileSizeInBytes" avro:"fileSizeInBytes"`
-			LogOffset int64  `json:"logOffset" avro:"logOffset"`
+			Path string `json:"path" avro:"path"`
+			// Size is the whole file's, even if the commit only appended to it.
+			Size int64 `json:"fileSizeInBytes" avro:"fileSizeInBytes"`
 		} `json:"partitionToWriteStats" avro:"partitionToWriteStats"`
 		Replaced map[string][]string `json:"partitionToReplaceFileIds" avro:"partitionToReplaceFileIds"`
 		Extra    map[string]string   `json:"extraMetadata" avro:"extraMetadata"`
@@ -78,7 +78,7 @@ func parseCommit(content []byte) (_ commit, err error) {
 	for _, writes := range stored.Writes {
 		for _, write := range writes {
 			if path := strings.TrimPrefix(write.Path, "/"); path != "" {
-				parsed.written[path] = max(parsed.written[path], write.LogOffset+write.Size)
+				parsed.written[path] = max(parsed.written[path], write.Size)
 			}
 		}
 	}

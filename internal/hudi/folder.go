@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"strings"
 
 	"github.com/thermocline/thermocline/internal/origin"
@@ -15,6 +16,8 @@ const (
 	parallelReads = 8
 	// afterFolder, appended to a folder, sorts after the keys in it and is still valid UTF-8.
 	afterFolder = "\U0010FFFF"
+	// partitionMarker begins the name of a file in each partition.
+	partitionMarker = ".hoodie_partition_metadata"
 )
 
 // folder is a table's place in an origin.
@@ -58,18 +61,32 @@ func (f folder) dataFiles(ctx context.Context) (listing, error) {
 			return nil, err
 		}
 		for _, object := range page.Objects {
-			path := object.Key[len(f.prefix):]
-			if partition, _ := splitPath(path); !strings.Contains("/"+partition, "/.") {
-				files[path] = object.Size
+			if !strings.HasPrefix(object.Key, own) {
+				files[object.Key[len(f.prefix):]] = object.Size
 			}
 		}
 		if page.Next == nil {
+			files.dropHiddenFolders()
 			return files, nil
 		}
 		if query.Cursor = *page.Next; strings.HasPrefix(query.After, own) {
 			query.Cursor = origin.Cursor{After: max(own+afterFolder, query.After)}
 		}
 	}
+}
+
+// dropHiddenFolders spares a partition whose value begins with a dot, which Hudi has marked as it does any other.
+func (l listing) dropHiddenFolders() {
+	marked := map[string]bool{}
+	for path := range l {
+		if partition, name := splitPath(path); strings.HasPrefix(name, partitionMarker) {
+			marked[partition] = true
+		}
+	}
+	maps.DeleteFunc(l, func(path string, _ int64) bool {
+		partition, _ := splitPath(path)
+		return strings.Contains("/"+partition, "/.") && !marked[partition]
+	})
 }
 
 func (f folder) readNamed(ctx context.Context, name string) ([]byte, error) {

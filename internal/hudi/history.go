@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"strconv"
 	"strings"
 
 	"github.com/parquet-go/parquet-go"
@@ -36,16 +37,36 @@ func (h *history) recall(ctx context.Context, t *timeline, times map[string]bool
 	return nil
 }
 
-func readHistory(ctx context.Context, archive folder, times map[string]bool) (history, error) {
+// manifestNumber is empty if nothing has been archived.
+func manifestNumber(ctx context.Context, archive folder) (string, error) {
 	version, err := archive.readNamed(ctx, "_version_")
 	if errors.Is(err, origin.ErrNotFound) {
-		return nil, nil
-	} else if err != nil {
-		return nil, archive.blame(archive.prefix+"_version_", err)
+		return newestManifest(ctx, archive)
 	}
 	number := strings.TrimSpace(string(version))
-	if number == "" || strings.Trim(number, "0123456789") != "" {
-		return nil, archive.blame(archive.prefix+"_version_", errors.New("it does not hold a number"))
+	if err == nil && (number == "" || strings.Trim(number, "0123456789") != "") {
+		err = errors.New("it does not hold a number")
+	}
+	return number, archive.blame(archive.prefix+"_version_", err)
+}
+
+// newestManifest stands in for a _version_ that is lost or being replaced, as it does for Hudi.
+func newestManifest(ctx context.Context, archive folder) (number string, _ error) {
+	files, err := archive.children(ctx)
+	newest := -1
+	for _, file := range files {
+		digits, isManifest := strings.CutPrefix(file.Key, archive.prefix+"manifest_")
+		if n, fault := strconv.Atoi(digits); isManifest && fault == nil && n > newest {
+			newest, number = n, digits
+		}
+	}
+	return number, err
+}
+
+func readHistory(ctx context.Context, archive folder, times map[string]bool) (history, error) {
+	number, err := manifestNumber(ctx, archive)
+	if err != nil || number == "" {
+		return nil, err
 	}
 	var manifest struct{ Files []struct{ FileName string } }
 	content, err := archive.readNamed(ctx, "manifest_"+number)

@@ -150,6 +150,42 @@ func TestAnArchivedLogsCompletionComesFromTheHistory(t *testing.T) {
 	}
 }
 
+func TestTheNewestManifestStandsInForALostVersionFile(t *testing.T) {
+	s := newSynthetic(t, origintest.Folder(t), 8)
+	for range 9 {
+		old, _ := s.commit("dt=1", "a")
+		old.Archive()
+	}
+	slow := s.Begin("deltacommit")
+	late := slow.Log("dt=1", "a", rows)
+	_, compacted := s.commit("dt=1", "a")
+	slow.Complete()
+	slow.Archive()
+	s.storage.Delete("db/t/.hoodie/timeline/history/_version_")
+	s.expect(compacted, late)
+}
+
+func TestALogThatACommitAppendedToIsWhole(t *testing.T) {
+	s := newSynthetic(t, origintest.Folder(t), 6)
+	_, base := s.commit("dt=1", "a")
+	_, log := s.log("dt=1", "a")
+	s.storage.Put(log, []byte("rows and more"))
+	s.storage.Put("db/t/.hoodie/"+s.Begin("deltacommit").Time+".deltacommit", fmt.Appendf(nil,
+		`{"partitionToWriteStats": {"dt=1": [{"path": %q, "logOffset": 4, "totalWriteBytes": 9, "fileSizeInBytes": 13}]}}`, strings.TrimPrefix(log, "db/t/")))
+	s.expect(base, log)
+	s.storage.Put(log, rows)
+	s.fails(log + ": it is cut short")
+}
+
+func TestAPartitionsNameMayBeginWithADot(t *testing.T) {
+	s := newSynthetic(t, origintest.Folder(t), 9)
+	archived, dotted := s.commit(".jpg", "a")
+	s.storage.PutKeys("db/t/.jpg/.hoodie_partition_metadata")
+	_, plain := s.commit("png", "b")
+	archived.Archive()
+	s.expect(dotted, plain)
+}
+
 func TestASavepointDoesNotHideWhatWasArchivedAfterIt(t *testing.T) {
 	s := newSynthetic(t, origintest.Folder(t), 6)
 	saved, a := s.commit("dt=1", "a")
