@@ -203,6 +203,46 @@ func TestWhatAQueryMayNotAsk(t *testing.T) {
 	assert.ErrorIs(t, err, skipping.ErrNoFiles)
 }
 
+func TestALinkThatCannotBeFollowedIsAnErrorAndNoShorterList(t *testing.T) {
+	top := t.TempDir()
+	origintest.FolderAt(t, top).PutKeys("lake/t/dt=1/a", "cold/dt=2/b")
+	link := func(name, target string) (remove func()) {
+		require.NoError(t, os.Symlink(target, filepath.Join(top, name)))
+		return func() { require.NoError(t, os.Remove(filepath.Join(top, name))) }
+	}
+	ask := func(finder *skipping.Finder, folder string) (int, error) {
+		selection, err := finder.Files(t.Context(), nil, skipping.FilesQuery{Target: "file://" + top + "/" + folder}, nil)
+		return len(selection.Files), err
+	}
+	free := newFinder(t)
+	confined := finderWith(t, skipping.FinderConfig{Confined: true, Roots: []lake.Location{lake.Location("file://" + top + "/lake")}})
+
+	link("lake/t/_notes", top)
+	for _, target := range []string{top + "/cold/dt=2", top + "/cold/dt=2/b", "gone"} {
+		remove := link("lake/t/dt=2", target)
+		_, err := ask(free, "lake/t")
+		assert.ErrorContains(t, err, "lake/t/dt=2 cannot be followed", target)
+		_, err = skipping.Rewrite(t.Context(), rewriteRequest(t, top+"/lake/t", "linear", "id"))
+		assert.ErrorContains(t, err, "lake/t/dt=2 cannot be followed", target)
+		remove()
+	}
+	link("way", top+"/lake")
+	_, err := ask(free, "way/t")
+	assert.ErrorContains(t, err, "/way cannot be followed")
+
+	files, err := ask(confined, "lake/t")
+	require.NoError(t, err)
+	assert.Equal(t, 1, files)
+	link("lake/t/dt=2", "../../cold/dt=2")
+	files, err = ask(free, "lake/t")
+	require.NoError(t, err)
+	assert.Equal(t, 2, files)
+	for _, folder := range []string{"lake", "lake/t", "lake/t/dt=2"} {
+		_, err = ask(confined, folder)
+		assert.ErrorContains(t, err, "lake/t/dt=2 cannot be followed", folder)
+	}
+}
+
 // serveBucket is as much of S3 as a listing and reads need. It counts the reads.
 func serveBucket(t *testing.T, files map[string][]byte) (origin.Options, *atomic.Int64) {
 	reads := new(atomic.Int64)

@@ -29,8 +29,9 @@ type FinderConfig struct {
 	FilterCache localcache.Disk
 	// Confined refuses the URLs that are neither S3's, whose server is a setting, nor under one of Roots.
 	Confined bool
-	Roots    []lake.Location
-	Log      *slog.Logger
+	// Roots are not left by a symbolic link.
+	Roots []lake.Location
+	Log   *slog.Logger
 }
 
 // Finder answers FilesQuery, and remembers statistics from one to the next. It is safe for concurrent use.
@@ -46,7 +47,7 @@ type Finder struct {
 // NewFinder connects to nothing.
 func NewFinder(config FinderConfig) *Finder {
 	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
-	return &Finder{config: config, storage: table.NewStorage(config.Storage), tables: index.NewTables(memoryBytes)}
+	return &Finder{config: config, storage: table.NewStorage(config.Storage, config.Roots...), tables: index.NewTables(memoryBytes)}
 }
 
 // Close releases the filter cache.

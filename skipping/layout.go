@@ -114,7 +114,8 @@ func Rewrite(ctx context.Context, request RewriteRequest) ([]RewrittenPartition,
 		if len(file.Logs) > 0 {
 			return nil, fmt.Errorf("%s holds changes that no Parquet file has yet: compact the table first", file.Location(file.Logs[0]))
 		}
-		inputs = append(inputs, rewrite.Input{Source: rows.Source{Origin: file.Partition.Origin, Object: file.Object}, Folder: file.Partition.Path})
+		// Hudi can name a folder by its bare value, as it does __HIVE_DEFAULT_PARTITION__.
+		inputs = append(inputs, rewrite.Input{Source: rows.Source{Origin: file.Partition.Origin, Object: file.Object}, Folder: table.Visible(file.Partition.Path)})
 	}
 	target, err := rewrite.NewTarget(targetFolder, request.SpillFolder, sourceFolder)
 	if err != nil {

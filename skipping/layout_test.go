@@ -171,6 +171,23 @@ func TestAHudiTableIsCopiedFromItsLatestSlicesUnlessTheyHaveLogs(t *testing.T) {
 	assert.Contains(t, advice.Notes[0], "1 file slices have logs")
 }
 
+func TestNoPartitionOfACopyIsHiddenFromReaders(t *testing.T) {
+	t.Parallel()
+	folder := t.TempDir()
+	commit := huditest.New(t, origintest.FolderAt(t, folder), "sales", 8).Begin("commit")
+	for i, partition := range []string{"__HIVE_DEFAULT_PARTITION__", "2026/_late", "_dt=1", "dt=__HIVE_DEFAULT_PARTITION__"} {
+		commit.Base(partition, "a", encode(t, []sale{{Serial: int64(i)}}))
+	}
+	commit.Complete()
+	request := rewriteRequest(t, filepath.Join(folder, "sales"), "linear", "serial")
+	_, err := skipping.Rewrite(t.Context(), request)
+	require.NoError(t, err)
+	assert.Equal(t, 4, filesRead(t, request.Target, "serial >= 0"))
+	for _, partition := range []string{"%5F_HIVE_DEFAULT_PARTITION__", "2026/%5Flate", "_dt=1", "dt=__HIVE_DEFAULT_PARTITION__"} {
+		assert.FileExists(t, filepath.Join(request.Target, partition, "part-00000.parquet"))
+	}
+}
+
 func TestARealHudiTableLosesItsDeadRows(t *testing.T) {
 	t.Parallel()
 	written, err := skipping.Rewrite(t.Context(), rewriteRequest(t, huditest.Fixture(t, "cow_v9_txns_metadata"), "hilbert", "_hoodie_record_key", "_hoodie_commit_time"))

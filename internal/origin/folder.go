@@ -20,14 +20,17 @@ const fileClockTick = 20 * time.Millisecond
 
 // folder is a local directory. Each call opens it anew, so one that was replaced is followed, and
 // one that is gone is a fault rather than a tree of missing files.
-type folder struct{ dir string }
+type folder struct {
+	dir         string
+	strictLinks bool
+}
 
-func openFolder(root lake.Location) (Origin, error) {
+func openFolder(root lake.Location, strictLinks bool) (Origin, error) {
 	_, host, dir := root.Split()
 	if host != "" {
 		return nil, errors.New("a folder's path must be absolute, as in file:///dir")
 	}
-	f := folder{dir: path.Clean("/" + dir)}
+	f := folder{dir: path.Clean("/" + dir), strictLinks: strictLinks}
 	opened, err := os.OpenRoot(f.dir)
 	if err != nil {
 		return nil, err

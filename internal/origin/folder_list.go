@@ -8,6 +8,8 @@ import (
 	"os"
 	"path"
 	"strings"
+
+	"github.com/thermocline/thermocline/internal/lake"
 )
 
 // List shows the folder as S3 would show its files, so a folder without any is not there.
@@ -25,12 +27,15 @@ func (f folder) list(ctx context.Context, query Query) (Page, error) {
 		return Page{}, err
 	}
 	defer func() { _ = root.Close() }()
-	return listTree(ctx, query, folderReader{root, map[string]fs.FileInfo{}}.children)
+	return listTree(ctx, query, folderReader{folder: f, root: root, top: query.parent(), checked: map[string]fs.FileInfo{}}.children)
 }
 
 // folderReader reads the folders of one listing.
 type folderReader struct {
+	folder
 	root *os.Root
+	// top is the folder at which the listing begins.
+	top string
 	// checked holds the folders that enter has let through.
 	checked map[string]fs.FileInfo
 }
@@ -108,7 +113,18 @@ func (r folderReader) object(key string) (Object, bool, error) {
 func (r folderReader) stat(name string) (fs.FileInfo, error) {
 	info, err := r.root.Stat(name)
 	if isAbsent(err) {
-		return nil, nil
+		return nil, r.checkLink(name)
 	}
 	return info, err
+}
+
+// checkLink is for a name that leads nowhere.
+func (r folderReader) checkLink(name string) error {
+	if below, isBelow := strings.CutPrefix(name, r.top); !r.strictLinks || isBelow && lake.IsHidden(below) {
+		return nil
+	}
+	if info, _ := r.root.Lstat(name); info == nil || info.Mode()&fs.ModeSymlink == 0 {
+		return nil
+	}
+	return fmt.Errorf("the symbolic link %s cannot be followed: it is absolute or broken, or leads out of the origin", r.Root().Join(name))
 }

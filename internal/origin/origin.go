@@ -93,7 +93,7 @@ func Open(ctx context.Context, address string, s3 Options) (Origin, error) {
 	var opened Origin
 	switch scheme, _, _ := root.Split(); scheme {
 	case "file":
-		opened, err = openFolder(root)
+		opened, err = openFolder(root, s3.StrictLinks)
 	case "s3":
 		opened, err = openS3(ctx, root, s3)
 	case "hdfs", "viewfs":

@@ -43,6 +43,9 @@ type Options struct {
 	// HadoopConf is the folder of Hadoop's settings, for hdfs:// and viewfs:// origins. Empty
 	// means HADOOP_CONF_DIR, or else the one under HADOOP_HOME.
 	HadoopConf string
+	// StrictLinks makes a folder's listing fail on a symbolic link that it cannot follow, unless the link is
+	// hidden below what is listed. Otherwise such a link is passed over.
+	StrictLinks bool
 }
 
 type s3Bucket struct {

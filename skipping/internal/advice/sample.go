@@ -11,6 +11,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/parquet-go/parquet-go"
 
+	"github.com/thermocline/thermocline/internal/origin"
 	"github.com/thermocline/thermocline/skipping/internal/curve"
 	"github.com/thermocline/thermocline/skipping/internal/footer"
 	"github.com/thermocline/thermocline/skipping/internal/predicate"
@@ -140,7 +141,7 @@ func (t *tap) drain(ctx context.Context, part *partition) error {
 
 func (t *tap) read(ctx context.Context, from table.File, allowance int64) error {
 	source := rows.Source{Origin: from.Partition.Origin, Object: from.Object}
-	described, err := footer.Read(table.Reader(ctx, source.Origin, source.Object), source.Size)
+	described, err := footer.Read(origin.ReaderAt(ctx, source.Origin, source.Object), source.Size)
 	if err != nil {
 		return fmt.Errorf("read %s: %w", source, err)
 	}

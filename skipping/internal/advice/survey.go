@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/thermocline/thermocline/internal/origin"
 	"github.com/thermocline/thermocline/skipping/internal/footer"
 	"github.com/thermocline/thermocline/skipping/internal/predicate"
 	"github.com/thermocline/thermocline/skipping/internal/table"
@@ -82,7 +83,7 @@ func (s *study) describe(ctx context.Context, file table.File) (described, error
 	read := &footer.Footer{}
 	if file.Key != "" {
 		var err error
-		if read, err = footer.Read(table.Reader(ctx, file.Partition.Origin, file.Object), file.Size); err != nil {
+		if read, err = footer.Read(origin.ReaderAt(ctx, file.Partition.Origin, file.Object), file.Size); err != nil {
 			return described{}, err
 		}
 	}

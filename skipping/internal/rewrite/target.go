@@ -68,29 +68,11 @@ func linkedFolders(path string, known []fs.FileInfo) ([]fs.FileInfo, error) {
 	known = append(known, info)
 	err = filepath.WalkDir(path, func(inner string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Type() == fs.ModeSymlink {
-			if _, broken := os.Stat(inner); broken != nil {
-				return nil //nolint:nilerr // as above
-			}
-			if err = listable(inner); err == nil {
-				known, err = linkedFolders(inner, known)
-			}
+			known, err = linkedFolders(inner, known)
 		}
 		return err
 	})
 	return known, err
-}
-
-// listable refuses a link that an origin's listing passes over, since the copy would lack its rows.
-func listable(link string) error {
-	absolute, err := filepath.Abs(link)
-	if err != nil {
-		return err
-	}
-	file, err := os.OpenInRoot("/", absolute[1:])
-	if err != nil {
-		return fmt.Errorf("the source's symbolic link %s cannot be followed; only relative ones are: %w", link, err)
-	}
-	return file.Close()
 }
 
 func isAmong(folders []fs.FileInfo, folder fs.FileInfo) bool {

@@ -42,10 +42,6 @@ func TestATargetNeverLiesInTheSourceOrOverFiles(t *testing.T) {
 
 	_, err = rewrite.NewTarget("lake/table2", "", "lake/table")
 	assert.NoError(t, err)
-
-	require.NoError(t, os.Symlink(t.TempDir(), "lake/table/dt=3"))
-	_, err = rewrite.NewTarget("copy", "", "lake/table")
-	assert.ErrorContains(t, err, "lake/table/dt=3 cannot be followed")
 }
 
 func TestAnEmptyFolderIsFilledButNotOneThatGotFilesMeanwhile(t *testing.T) {

@@ -55,6 +55,17 @@ func isHidden(relative string) bool {
 	return strings.HasSuffix(relative, "._COPYING_")
 }
 
+// Visible escapes the first byte of each of a path's folders that a reader of plain tables would pass over.
+func Visible(folders string) string {
+	names := strings.Split(folders, "/")
+	for i, name := range names {
+		if name != "" && isHidden(name+"/") {
+			names[i] = fmt.Sprintf("%%%02X%s", name[0], name[1:])
+		}
+	}
+	return strings.Join(names, "/")
+}
+
 // listPlain lists a partition's folder. With readsNames, the folders below it are partitions of their own.
 func listPlain(ctx context.Context, top Partition, folder string, readsNames bool) (files []File, _ error) {
 	root := top.Origin.Root().Join(folder)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"sync"
 
 	"github.com/thermocline/thermocline/internal/hudi"
@@ -76,13 +75,20 @@ func (p *Partition) Stats(column string) (_ predicate.Stats, isKey bool) {
 // Storage returns the origin that holds a location, and the location's key in it.
 type Storage func(context.Context, lake.Location) (_ origin.Origin, key string, _ error)
 
-// NewStorage opens each bucket or file system once.
-func NewStorage(options origin.Options) Storage {
+// NewStorage opens each bucket or file system once. No symbolic link leads out of a local folder among the bounds.
+func NewStorage(options origin.Options, bounds ...lake.Location) Storage {
+	options.StrictLinks = true // or a list would lack files that engines read
 	var mu sync.Mutex
 	opened := map[string]origin.Origin{}
 	return func(ctx context.Context, location lake.Location) (origin.Origin, string, error) {
 		scheme, authority, key := location.Split()
 		root := scheme + "://" + authority + "/"
+		outermost := -1
+		for _, bound := range bounds {
+			if below, isUnder := bound.Rel(location); isUnder && scheme == "file" && len(below) > outermost {
+				root, key, outermost = string(bound), below, len(below)
+			}
+		}
 		mu.Lock()
 		defer mu.Unlock()
 		if opened[root] == nil {
@@ -131,9 +137,4 @@ func (f *File) Pin(ctx context.Context) (origin.Object, error) {
 		err = fmt.Errorf("damaged or cut short: it has %d bytes, and Hudi wrote %d", object.Size, f.Size)
 	}
 	return object, err
-}
-
-// Reader reads ranges that lie within one version of a file.
-func Reader(ctx context.Context, o origin.Origin, object origin.Object) io.ReaderAt {
-	return origin.ReaderAt(ctx, o, object)
 }
