@@ -143,7 +143,7 @@ func (f *Finder) lister(catalog metastore.Catalog, target string, where *predica
 	}
 	location, err := lake.ParseLocation(target)
 	if err != nil {
-		return nil, "", fmt.Errorf("%.200q is neither DB.TABLE nor a URL such as s3://lake/sales.db/orders", target)
+		return nil, "", fmt.Errorf("%.200q is neither DB.TABLE nor a URL such as s3://lake/sales.db/orders; on a command line, a folder's path begins with / or ./", target)
 	}
 	return func(ctx context.Context, last *table.Listing) (*table.Listing, error) {
 		return f.storage.Relist(ctx, location, last)

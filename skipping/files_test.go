@@ -193,7 +193,8 @@ func TestWhatAQueryMayNotAsk(t *testing.T) {
 	finder := finderWith(t, skipping.FinderConfig{Confined: true, Roots: []lake.Location{"file:///lake"}})
 	for want, query := range map[string]skipping.FilesQuery{
 		"outside this server's": {Target: "file:///lake2/t"}, `".."`: {Target: "file:///lake/../t"}, "neither DB.TABLE nor a URL": {Target: "orders"},
-		"no time zone": {TimeZone: "Mars"}, "no engine": {Engine: "hive"}, "at character 3": {Where: "a ="},
+		"begins with / or ./": {Target: "data/orders"},
+		"no time zone":        {TimeZone: "Mars"}, "no engine": {Engine: "hive"}, "at character 3": {Where: "a ="},
 	} {
 		_, err := finder.Files(t.Context(), nil, query, nil)
 		assert.ErrorIs(t, err, skipping.ErrBadQuery)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"strings"
 
@@ -54,6 +55,9 @@ func Advise(ctx context.Context, request AdviseRequest) (*Advice, error) {
 	options := advice.Options{Files: request.Files, SampleBytes: request.SampleBytes, Progress: request.Progress}
 	for i, text := range request.Where {
 		where, err := predicate.Parse(text, nil)
+		if strings.TrimSpace(text) == "" { // as a script's unset variable leaves it
+			err = errors.New("it is empty")
+		}
 		if err != nil {
 			return nil, layoutRequestError{fmt.Errorf("predicate %d: %w", i+1, err)}
 		}
@@ -147,9 +151,12 @@ func listForLayout(ctx context.Context, address string, storage origin.Options) 
 		if folder, err = filepath.Abs(path); err == nil {
 			folder, err = filepath.EvalSymlinks(folder)
 		}
-		if address = "file://" + folder; err != nil {
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil, "", fmt.Errorf("%s is no folder here; a source is a folder or its URL, and not a table's name: %w", address, err)
+		} else if err != nil {
 			return nil, "", err
 		}
+		address = "file://" + folder
 	}
 	location, err := lake.ParseLocation(address)
 	if err != nil {

@@ -115,6 +115,10 @@ func TestAdviceLeavesAGoodLayoutAlone(t *testing.T) {
 	_, err = skipping.Advise(t.Context(), skipping.AdviseRequest{Source: source, Where: []string{"day = 1", "city = 'open"}})
 	assert.ErrorIs(t, err, skipping.ErrLayoutRequest)
 	assert.ErrorContains(t, err, "predicate 2")
+	_, err = skipping.Advise(t.Context(), skipping.AdviseRequest{Source: source, Where: []string{"day = 1", " "}})
+	assert.ErrorContains(t, err, "predicate 2: it is empty")
+	_, err = skipping.Advise(t.Context(), skipping.AdviseRequest{Source: "sales.orders", Where: []string{"day = 1"}})
+	assert.ErrorContains(t, err, "sales.orders is no folder here")
 }
 
 func TestAdviceSamplesWithinItsBoundAndFromThePartitionsThatAreRead(t *testing.T) {
