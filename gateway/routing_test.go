@@ -3,7 +3,9 @@ package gateway
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -13,6 +15,7 @@ import (
 	"github.com/thermocline/thermocline/gateway/internal/hooks"
 	"github.com/thermocline/thermocline/gateway/internal/protocol"
 	"github.com/thermocline/thermocline/internal/await"
+	"github.com/thermocline/thermocline/internal/lake"
 	"github.com/thermocline/thermocline/internal/live"
 )
 
@@ -122,6 +125,15 @@ func TestLoadDecidesWithoutAnEstimate(t *testing.T) {
 		assert.Equal(t, [2]string{"idle", "load"}, [2]string{choice.Cluster, choice.By})
 		assert.Contains(t, choice.Reason, reason)
 	}
+}
+
+func TestRemoteStorageOfAnUnknownClusterIsPointedOut(t *testing.T) {
+	var log strings.Builder
+	settings := new(live.Value[EstimateSettings])
+	settings.Set(EstimateSettings{Remote: map[string][]lake.Location{"": nil, "west": nil, "wset": nil}})
+	_, err := New(Config{Routes: routesTo("west", "http://127.0.0.1:1"), Estimate: settings, Log: slog.New(slog.NewTextHandler(&log, nil))})
+	require.NoError(t, err)
+	assert.Regexp(t, `^.* has no backend.* cluster=wset\n$`, log.String())
 }
 
 func TestABurstBetweenTwoProbesIsSpread(t *testing.T) {

@@ -18,7 +18,7 @@ type Guards struct{ gateway.GuardSettings }
 // Flags defines the settings.
 func (g *Guards) Flags(flags *pflag.FlagSet) {
 	one(flags, &g.MemoryBlock, "guard-memory-block", "DURATION", "1h", parseMarkPeriod, "refuse for this long what failed for memory; 0 refuses nothing")
-	one(flags, &g.ScanLimit, "guard-scan-limit", "SIZE", "30TB", parseSize, "cancel a query that scans more; 0 sets no limit")
+	one(flags, &g.ScanLimit, "guard-scan-limit", "SIZE", "30TB", parseScanSize, "cancel a query that scans more; 0 sets no limit")
 	one(flags, &g.ScanBlock, "guard-scan-block", "DURATION", "1d", parseMarkPeriod, "refuse for this long what passed the scan limit; 0 refuses nothing")
 	one(flags, &g.BlockPerUser, "guard-block-scope", "SCOPE", "everyone", func(text string) (bool, error) {
 		scope, err := oneOf("everyone", "user")(text)
@@ -31,7 +31,7 @@ func (g *Guards) Flags(flags *pflag.FlagSet) {
 
 	one(flags, &g.SlowTag, "guard-slow-tag", "TAG", "slow", parseClientTag, `the client tag for heavy queries and backfills; "" tags nothing`)
 	many(flags, &g.Slow, "guard-slow", "KEY=VALUE", gateway.ParseMatch, "give the slow tag to this fingerprint=, user=, source= or tag=")
-	one(flags, &g.HeavyScan, "guard-heavy-scan", "SIZE", "1TB", parseSize, "a fingerprint is heavy after a run that scans more; 0 ignores scans")
+	one(flags, &g.HeavyScan, "guard-heavy-scan", "SIZE", "1TB", parseScanSize, "a fingerprint is heavy after a run that scans more; 0 ignores scans")
 	one(flags, &g.HeavyCPU, "guard-heavy-cpu", "DURATION", "10h", parseDuration, "a fingerprint is heavy after a run that takes more CPU time; 0 ignores it")
 	one(flags, &g.HeavyFor, "guard-heavy-for", "DURATION", "7d", parseMarkPeriod, "a fingerprint stays heavy for this long")
 	one(flags, &g.BackfillDays, "guard-backfill-days", "N", "10", parseAllowance, "a backfill runs one fingerprint for more old days than this in an hour; 0 finds none")
@@ -63,6 +63,14 @@ func parseAllowance(text string) (int, error) {
 		return 0, errors.New("want a whole number from 0 to 100000")
 	}
 	return count, nil
+}
+
+// parseScanSize refuses a number whose unit was forgotten, which would block every query that reads a table.
+func parseScanSize(text string) (int64, error) {
+	if number, err := strconv.ParseFloat(strings.TrimSpace(text), 64); err == nil && number > 0 && number < 1000 {
+		return 0, errors.New("want a size with its unit, such as 30TB")
+	}
+	return parseSize(text)
 }
 
 func parseMarkPeriod(text string) (time.Duration, error) {
