@@ -303,6 +303,7 @@ func FuzzHistory(f *testing.F) {
 	var file bytes.Buffer
 	require.NoError(f, parquet.Write(&file, []row{{"1", "2"}, {"3", "4"}}))
 	f.Add(file.Bytes())
+	f.Add([]byte("PAR1\x15\x02\x19\xfc\xff\xff\xff\xff\x07\x09\x00\x00\x00PAR1")) // two billion columns
 	f.Fuzz(func(t *testing.T, content []byte) {
 		found := history{}
 		_ = found.add(section(content), map[string]bool{"1": true})

@@ -48,9 +48,9 @@ func (s synthetic) commit(partition, group string) (*huditest.Instant, string) {
 	return write, key
 }
 
-func (s synthetic) log(partition, group string) (*huditest.Instant, string) {
+func (s synthetic) log(group string) (*huditest.Instant, string) {
 	write := s.Begin("deltacommit")
-	key := write.Log(partition, group, rows)
+	key := write.Log("dt=1", group, rows)
 	write.Complete()
 	return write, key
 }
@@ -105,11 +105,11 @@ func testATablesLife(s synthetic) {
 func TestLogsStayUntilTheirCompactionCompletes(t *testing.T) {
 	inEachVersion(t, func(s synthetic) {
 		_, base := s.commit("dt=1", "a")
-		_, before := s.log("dt=1", "a")
-		_, alone := s.log("dt=1", "only-logs")
+		_, before := s.log("a")
+		_, alone := s.log("only-logs")
 		compaction := s.Begin("compaction")
 		compacted := compaction.Base("dt=1", "a", rows)
-		_, during := s.log("dt=1", "a")
+		_, during := s.log("a")
 		s.expect(base, before, during, alone)
 		compaction.Complete()
 		s.expect(compacted, during, alone)
@@ -125,7 +125,7 @@ func TestALogJoinsTheSliceThatItsCommitCompletedIn(t *testing.T) {
 	compaction := s.Begin("compaction")
 	compacted := compaction.Base("dt=1", "a", rows)
 	compaction.Complete()
-	_, early := s.log("dt=1", "a")
+	_, early := s.log("a")
 	slow.Complete()
 	s.expect(compacted, early, late)
 }
@@ -133,7 +133,7 @@ func TestALogJoinsTheSliceThatItsCommitCompletedIn(t *testing.T) {
 func TestAnArchivedLogsCompletionComesFromTheHistory(t *testing.T) {
 	s := newSynthetic(t, origintest.Folder(t), 8)
 	first, _ := s.commit("dt=1", "a")
-	absorbed, _ := s.log("dt=1", "a")
+	absorbed, _ := s.log("a")
 	slow := s.Begin("deltacommit")
 	late := slow.Log("dt=1", "a", rows)
 	_, compacted := s.commit("dt=1", "a")
