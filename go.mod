@@ -38,8 +38,8 @@ require (
 	github.com/spf13/pflag v1.0.9
 	github.com/stretchr/testify v1.12.1
 	github.com/tidwall/gjson v1.21.0
-	github.com/twmb/avro v1.9.1
 	github.com/trinodb/trino-go-client v1.1.0
+	github.com/twmb/avro v1.9.1
 	github.com/ulikunitz/xz v0.5.18
 	github.com/xhit/go-str2duration/v2 v2.2.0
 	github.com/zeebo/xxh3 v1.1.0

@@ -168,7 +168,7 @@ func TestTheNewestManifestStandsInForALostVersionFile(t *testing.T) {
 func TestALogThatACommitAppendedToIsWhole(t *testing.T) {
 	s := newSynthetic(t, origintest.Folder(t), 6)
 	_, base := s.commit("dt=1", "a")
-	_, log := s.log("dt=1", "a")
+	_, log := s.log("a")
 	s.storage.Put(log, []byte("rows and more"))
 	s.storage.Put("db/t/.hoodie/"+s.Begin("deltacommit").Time+".deltacommit", fmt.Appendf(nil,
 		`{"partitionToWriteStats": {"dt=1": [{"path": %q, "logOffset": 4, "totalWriteBytes": 9, "fileSizeInBytes": 13}]}}`, strings.TrimPrefix(log, "db/t/")))
