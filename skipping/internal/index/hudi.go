@@ -27,7 +27,9 @@ type hudiVersion struct {
 	// indexed has the columns that the metadata table was asked for, with an entry for each file. It is
 	// nil for a column that is not indexed, and empty for a file of which nothing can be trusted.
 	indexed map[string][]packed
-	bytes   int64
+	// known has each file's summary once it has been needed, which spares later queries the look-up.
+	known []summary
+	bytes int64
 }
 
 type hudiColumn struct {
@@ -40,7 +42,9 @@ func (t *Table) follow(listing *table.Listing) {
 	if listing.Hudi == nil {
 		t.hudi = nil
 	} else if t.Listing() != listing {
-		t.hudi = &hudiVersion{listing: listing, indexed: map[string][]packed{}, bytes: int64(listedBytes * len(listing.Files))}
+		t.hudi = &hudiVersion{
+			listing: listing, indexed: map[string][]packed{}, known: make([]summary, len(listing.Files)), bytes: int64(listedBytes * len(listing.Files)),
+		}
 	}
 }
 

@@ -66,7 +66,12 @@ func (t *Table) Select(ctx context.Context, listing *table.Listing, request Requ
 	t.follow(listing)
 	t.forgetDead(listing)
 	q := &query{Table: t, Request: request, files: listing.Files, columns: request.Where.Columns()}
-	q.Verdicts, q.known, q.isMixed = make([]Verdict, len(q.files)), make([]summary, len(q.files)), make([]bool, len(q.columns))
+	q.Verdicts, q.isMixed = make([]Verdict, len(q.files)), make([]bool, len(q.columns))
+	if q.hudi != nil {
+		q.known = q.hudi.known
+	} else {
+		q.known = make([]summary, len(q.files))
+	}
 	for _, part := range q.Where.Unread() {
 		q.note("%.200s is not understood, so it is taken to match any row.", part)
 	}
@@ -163,6 +168,9 @@ func (q *query) askMetadataTable(ctx context.Context) error {
 	for c, name := range q.columns {
 		entries[c], types[c] = q.hudi.indexed[name], q.hudi.schema[name].Type
 	}
+	if !slices.ContainsFunc(entries, func(column []packed) bool { return column != nil }) {
+		return nil
+	}
 	q.sift(ByMetadataTable, func(i int, stats []predicate.Stats) {
 		for c := range stats {
 			if stats[c].Folder == nil && entries[c] != nil && entries[c][i] != "" {
@@ -192,7 +200,10 @@ func (q *query) askMetadataTable(ctx context.Context) error {
 func (q *query) askFooters(ctx context.Context) error {
 	var unread []int
 	for _, i := range q.open {
-		if q.known[i] = q.summaries[identify(&q.files[i])]; q.known[i].shape == nil {
+		if q.known[i].shape == nil {
+			q.known[i] = q.summaries[identify(&q.files[i])]
+		}
+		if q.known[i].shape == nil {
 			unread = append(unread, i)
 		}
 	}
