@@ -12,8 +12,9 @@ build:
 demo: build
 	@bin/thermocline demo
 
+PACKAGES ?= ./...
 test:
-	go test $(TESTFLAGS) ./...
+	go test $(TESTFLAGS) $(PACKAGES)
 
 # The linter caches findings with their paths, and misapplies its rules to those of another checkout.
 lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/bin/lint-cache
@@ -21,7 +22,8 @@ lint:
 	@command -v $(GOLANGCI_LINT) >/dev/null || { echo "golangci-lint 2 is missing: install it from conda-forge, or see its own instructions" >&2; exit 1; }
 	go vet -tags e2e ./...
 	$(GOLANGCI_LINT) run ./...
-	cd deployments/tools && go vet ./... && $(GOLANGCI_LINT) run ./...
+	@# For these two small programs, staticcheck and a second vet would spend minutes on Kubernetes' own packages.
+	cd deployments/tools && go vet ./... && $(GOLANGCI_LINT) run --disable staticcheck,govet ./...
 
 reference:
 	go test ./services/internal/commands -run TestTheReferenceIsCurrent -args -rewrite-reference

@@ -25,7 +25,7 @@ import (
 	"github.com/thermocline/thermocline/services"
 )
 
-// The test binary is also the program, so the race detector watches the daemons too.
+// The test binary is also the program, so with -race the detector watches the daemons too.
 func TestMain(m *testing.M) {
 	testscript.Main(m, map[string]func(){"thermocline": func() { os.Exit(services.Main()) }})
 }
