@@ -218,7 +218,7 @@ func TestHooksSeeAQuerysLife(t *testing.T) {
 		cancels        int
 	}{
 		{want: "admit, ration, accept, page, page, page, page, finished noted", play: func(c *caller) { c.run(threePages, threeRows...) }},
-		{want: "admit, ration, accept, page, failed noted", play: func(c *caller) { c.failure("SELEKT") }},
+		{want: "admit, ration, accept, page, failed noted", play: func(c *caller) { _ = c.failure("SELEKT") }},
 		{want: "admit, ration, accept, cancelled noted, page, page, page, page, finished noted", cancels: 1, play: func(c *caller) {
 			page := c.begin(threePages)
 			c.send(http.MethodDelete, "/v1/query/"+page.ID, "")

@@ -151,7 +151,8 @@ func TestEqualClustersTakeTurnsUnlessResultsAreKept(t *testing.T) {
 	for _, affinity := range []bool{false, true} {
 		g := serveGateway(t, Config{Routes: routes, Coordinators: CoordinatorOptions{ProbeInterval: time.Hour}}, func(g *Gateway) { g.router.Affinity = affinity })
 		c := newCaller(t, protocol.Trino, g.url)
-		assert.Equal(t, affinity, g.choiceFor(c).Cluster == g.choiceFor(c).Cluster)
+		first, second := g.choiceFor(c), g.choiceFor(c)
+		assert.Equal(t, affinity, first.Cluster == second.Cluster)
 	}
 }
 

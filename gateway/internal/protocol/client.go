@@ -66,7 +66,7 @@ func ReadBody(response *http.Response, buffer *bytes.Buffer) error {
 
 // Fetch returns the body of a reply with status 200, or else a StatusError.
 func (c Client) Fetch(ctx context.Context, method, target string, header http.Header, body string) ([]byte, error) {
-	response, err := c.Do(ctx, method, target, header, body)
+	response, err := c.Do(ctx, method, target, header, body) //nolint:bodyclose // ReadBody closes it
 	if err != nil {
 		return nil, err
 	}

@@ -57,7 +57,8 @@ func (c *Cache) addToDraft(ctx context.Context, query *hooks.Query, poll *hooks.
 		return spooled
 	}
 	record := draftRecord(poll.At, poll.Next, data)
-	added, err := true, error(nil)
+	var err error
+	added := true
 	if poll.At == query.First {
 		err = c.Backend.Put(ctx, draftKey(query.ID), append(newFields(), record...), c.MaxAge)
 	} else {

@@ -174,7 +174,7 @@ func TestAWriteDropsWhatWasReadWhileItRan(t *testing.T) {
 		func(write *run) { g.poll(write, "", true) },
 		func(write *run) { g.End(t.Context(), write.Query, hooks.Ending{Outcome: hooks.Cancelled}) },
 		func(write *run) { // its notes were lost
-			g.Page(t.Context(), &hooks.Query{ID: write.ID}, &hooks.Poll{Page: &protocol.Page{UpdateType: "INSERT"}})
+			assert.Nil(t, g.Page(t.Context(), &hooks.Query{ID: write.ID}, &hooks.Poll{Page: &protocol.Page{UpdateType: "INSERT"}}))
 			g.catchUp()
 		},
 	} {

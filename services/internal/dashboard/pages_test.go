@@ -169,7 +169,7 @@ func loneNode(t *testing.T) (*site, *prometheus.CounterVec) {
 	s := serve(t, operate.Backends{Self: ring(t, nodeapi.Status{
 		Member: nodeapi.Member{Node: "alone"}, State: nodeapi.Up, Disks: []nodeapi.Disk{{Path: "/ssd1", State: nodeapi.Healthy}},
 	})})
-	with := promauto.With(s.Server.Metrics)
+	with := promauto.With(s.Metrics)
 	for name, value := range map[string]float64{"capacity_bytes": 400, "used_bytes": 100, "served_bytes_total": 4096, "fetched_bytes_total": 1024} {
 		with.NewGauge(prometheus.GaugeOpts{Name: "thermocline_cache_" + name}).Set(value)
 	}

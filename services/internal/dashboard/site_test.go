@@ -54,7 +54,7 @@ func serve(t *testing.T, backends operate.Backends) *site {
 	backends.Now = func() time.Time { return noon }
 	s := &site{T: t, Server: admin.New(), Backends: backends}
 	s.Tokens = new(live.Value[admin.Tokens])
-	dashboard.Mount(s.Mux, backends, s.Server.Metrics)
+	dashboard.Mount(s.Mux, backends, s.Metrics)
 	server := httptest.NewServer(http.HandlerFunc(s.serveComplete))
 	t.Cleanup(server.Close)
 	s.url = server.URL

@@ -97,7 +97,7 @@ func Advise(ctx context.Context, files []table.File, options Options) (*Advice, 
 	advice := &Advice{Today: s.today}
 	candidates := s.candidates()
 	if len(candidates) == 0 {
-		advice.Notes = append(s.notes, "No predicate tests a column that clustering could order.")
+		advice.Notes = slices.Concat(s.notes, []string{"No predicate tests a column that clustering could order."})
 		return advice, nil
 	}
 	if err := s.sample(ctx); err != nil {

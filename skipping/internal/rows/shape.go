@@ -82,7 +82,7 @@ func shapeOf(file *parquet.File, footer []byte) (*Shape, error) {
 	for _, group := range file.Metadata().RowGroups[:min(1, len(file.Metadata().RowGroups))] {
 		for i, chunk := range group.Columns {
 			shape.Columns[i].dictionaryInSourceFile = slices.Contains(chunk.MetaData.Encoding, format.RLEDictionary) ||
-				slices.Contains(chunk.MetaData.Encoding, format.PlainDictionary)
+				slices.Contains(chunk.MetaData.Encoding, format.PlainDictionary) //nolint:staticcheck // old files have it
 		}
 	}
 	return shape, nil

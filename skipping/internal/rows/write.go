@@ -47,7 +47,7 @@ type Writer struct {
 	options []parquet.WriterOption
 
 	file   *os.File
-	writer *parquet.Writer
+	writer *parquet.Writer //nolint:staticcheck // the generic one is for rows of a Go type
 	// flushed is the size of the finished row groups.
 	flushed int64
 	// batch has the rows whose values wait in columns.
@@ -138,6 +138,9 @@ func (w *Writer) Write(packed []byte) error {
 
 func (w *Writer) writeBatch() error {
 	for i, column := range w.writer.ColumnWriters() {
+		if len(w.columns[i]) == 0 {
+			continue // the library makes a bad pointer of an empty slice
+		}
 		w.bounds[len(w.bounds)-1][i].widen(w.shape.Columns[i].Order, w.columns[i])
 		if _, err := column.WriteRowValues(w.columns[i]); err != nil {
 			return err
