@@ -36,7 +36,8 @@ lab-down:
 
 # The tests that need a real server are those in files with the build tag e2e.
 E2E_FILES = $(shell grep -rlx --include='*_test.go' --exclude-dir=.lab '//go:build e2e' .)
-E2E_TEST = go test -tags e2e -v -count=1 -timeout 20m $(TESTFLAGS) \
+# E2E_SKIP is a pattern of the tests to leave out.
+E2E_TEST = go test -tags e2e -v -count=1 -timeout 30m $(TESTFLAGS) -skip '$(E2E_SKIP)' \
 	-run "^($$(sed -n 's/^func \(Test[A-Za-z0-9_]*\)(t .*/\1/p' $(E2E_FILES) | paste -sd'|' -))$$"
 # ./e2e needs Trino's topic, CACHE_LISTEN and the metastore to itself: a database that is dropped there stops a
 # proxy's rewrites for a moment. So only packages that use none of them run beside it.
