@@ -1,3 +1,5 @@
+import java.util.ArrayList;
+import java.util.List;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.hive.metastore.api.MetaException;
 import org.apache.hadoop.hive.metastore.events.*;
@@ -11,6 +13,16 @@ import org.apache.hive.hcatalog.listener.DbNotificationListener;
  * Outside it, a listener also hears of changes that failed, which must not be logged.
  */
 public class SerialListener extends DbNotificationListener {
+  private interface Entry {
+    void log() throws MetaException;
+  }
+
+  /**
+   * The drops within a DROP DATABASE, which wait for its commit. Logged at once, they would hold the
+   * log's row until then, and deadlock with a thread that has this monitor.
+   */
+  private final ThreadLocal<List<Entry>> nested = ThreadLocal.withInitial(ArrayList::new);
+
   public SerialListener(Configuration configuration) throws MetaException {
     super(configuration);
   }
@@ -22,7 +34,11 @@ public class SerialListener extends DbNotificationListener {
 
   @Override
   public synchronized void onDropDatabase(DropDatabaseEvent event) throws MetaException {
-    if (event.getStatus()) super.onDropDatabase(event);
+    List<Entry> drops = nested.get();
+    nested.remove();
+    if (!event.getStatus()) return;
+    for (Entry drop : drops) drop.log();
+    super.onDropDatabase(event);
   }
 
   @Override
@@ -36,8 +52,8 @@ public class SerialListener extends DbNotificationListener {
   }
 
   @Override
-  public synchronized void onDropTable(DropTableEvent event) throws MetaException {
-    if (event.getStatus()) super.onDropTable(event);
+  public void onDropTable(DropTableEvent event) throws MetaException {
+    afterCommit(event, () -> super.onDropTable(event));
   }
 
   @Override
@@ -51,12 +67,23 @@ public class SerialListener extends DbNotificationListener {
   }
 
   @Override
-  public synchronized void onDropPartition(DropPartitionEvent event) throws MetaException {
-    if (event.getStatus()) super.onDropPartition(event);
+  public void onDropPartition(DropPartitionEvent event) throws MetaException {
+    afterCommit(event, () -> super.onDropPartition(event));
   }
 
   @Override
   public synchronized void onInsert(InsertEvent event) throws MetaException {
     if (event.getStatus()) super.onInsert(event);
+  }
+
+  private void afterCommit(ListenerEvent event, Entry entry) throws MetaException {
+    if (!event.getStatus()) return;
+    if (event.getHandler().getMS().isActiveTransaction()) {
+      nested.get().add(entry);
+      return;
+    }
+    synchronized (this) {
+      entry.log();
+    }
   }
 }
