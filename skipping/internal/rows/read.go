@@ -64,9 +64,30 @@ func Open(ctx context.Context, source Source, buffers int64) (_ *File, err error
 	if file.Metadata().NumRows = cmp.Or(file.NumRows(), counted); counted != file.NumRows() {
 		return nil, fmt.Errorf("its footer counts %d rows, and its row groups %d", file.NumRows(), counted)
 	}
+	if err := checkTypes(file.Metadata()); err != nil {
+		return nil, err
+	}
 	data.fetched = 0
 	shape, err := shapeOf(file, footer)
 	return &File{Shape: shape, source: source, data: data, file: file}, err
+}
+
+// checkTypes keeps a damaged schema from having a number read as bytes, which the library does not check.
+func checkTypes(footer *format.FileMetaData) error {
+	column := 0
+	for i := 1; i < len(footer.Schema); i++ {
+		element := &footer.Schema[i]
+		if !element.Type.Valid || element.NumChildren.V > 0 {
+			continue
+		}
+		for _, group := range footer.RowGroups {
+			if column < len(group.Columns) && group.Columns[column].MetaData.Type != element.Type.V {
+				return fmt.Errorf("it is damaged: its schema and its data give the column %q different types", element.Name)
+			}
+		}
+		column++
+	}
+	return nil
 }
 
 // blame names the file, and turns the panics that the library has on damaged ones into errors.
