@@ -46,7 +46,7 @@ func PagesFor(file io.ReaderAt, size int64, names []string, matters func(Range) 
 		wanted[strings.ToLower(name)] = true
 	}
 	// Hive's files have no extension, so the format is told from the end.
-	end, err := readRange(file, size-1-maxPostscript, 1+maxPostscript)
+	end, err := ReadRange(file, size-1-maxPostscript, 1+maxPostscript)
 	if err != nil {
 		return nil, err
 	}
@@ -72,7 +72,7 @@ func parquetRanges(file io.ReaderAt, size int64, end []byte, wanted map[string]b
 	if length > maxFooterBytes || start < 0 {
 		return nil, nil
 	}
-	encoded, err := readRange(file, start, length)
+	encoded, err := ReadRange(file, start, length)
 	if err != nil {
 		return nil, err
 	}

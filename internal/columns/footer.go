@@ -2,7 +2,6 @@ package columns
 
 import (
 	"errors"
-	"io"
 
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 )
@@ -48,12 +47,6 @@ func (c chunk) parts() [3]Range {
 	return [3]Range{
 		{start, c.Column.Bytes}, {c.OffsetIndexOffset, int64(c.OffsetIndexBytes)}, {c.ColumnIndexOffset, int64(c.ColumnIndexBytes)},
 	}
-}
-
-func readRange(file io.ReaderAt, offset, length int64) ([]byte, error) {
-	content := make([]byte, length)
-	_, err := io.ReadFull(io.NewSectionReader(file, offset, length), content)
-	return content, err
 }
 
 // decodeFooter returns an empty footer for a damaged one.

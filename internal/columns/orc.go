@@ -88,7 +88,7 @@ func (f orcFile) read(r Range) (message, error) {
 	if r.Length == 0 || r.Length > maxFooterBytes {
 		return nil, nil
 	}
-	stored, err := readRange(f, r.Offset, r.Length)
+	stored, err := ReadRange(f, r.Offset, r.Length)
 	if err != nil {
 		return nil, err
 	}

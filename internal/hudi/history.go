@@ -2,7 +2,6 @@ package hudi
 
 import (
 	"context"
-	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,8 +11,8 @@ import (
 	"strings"
 
 	"github.com/parquet-go/parquet-go"
-	"github.com/parquet-go/parquet-go/encoding/thrift"
 
+	"github.com/thermocline/thermocline/internal/columns"
 	"github.com/thermocline/thermocline/internal/origin"
 )
 
@@ -106,33 +105,14 @@ func spansAny(name string, times map[string]bool) bool {
 	return false
 }
 
-// checkFooter passes over the footer once, since the library allocates by whatever lengths it states.
-func checkFooter(file *io.SectionReader) error {
-	tail := make([]byte, 8)
-	if _, err := file.ReadAt(tail, file.Size()-8); err != nil {
-		return err
-	}
-	length := int64(binary.LittleEndian.Uint32(tail))
-	if length > min(file.Size()-8, maxBlockBytes) {
-		return errShort
-	}
-	footer := make([]byte, length)
-	if _, err := file.ReadAt(footer, file.Size()-8-length); err != nil {
-		return err
-	}
-	return thrift.Unmarshal(new(thrift.CompactProtocol), footer, &struct {
-		Version int32 `thrift:"1"`
-	}{})
-}
-
 func (h history) add(file *io.SectionReader, times map[string]bool) (err error) {
 	defer func() {
 		if fault := recover(); fault != nil { // the library's way with some damage
 			err = fmt.Errorf("the Parquet file is damaged: %v", fault)
 		}
 	}()
-	if err := checkFooter(file); err != nil {
-		return fmt.Errorf("the Parquet footer is damaged: %w", err)
+	if _, err := columns.ReadFooter(file, file.Size(), nil); err != nil {
+		return err
 	}
 	opened, err := parquet.OpenFile(file, file.Size(), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
 	if err != nil {

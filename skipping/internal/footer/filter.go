@@ -54,7 +54,7 @@ func (f *Filter) open(offset int64) (*io.SectionReader, error) {
 	if bits, known := f.bits[offset]; known || offset <= 0 {
 		return bits, nil
 	}
-	encoded, err := readRange(f.footer.file, offset, min(offset+maxFilterHeader, f.footer.start))
+	encoded, err := columns.ReadRange(f.footer.file, offset, min(maxFilterHeader, f.footer.start-offset))
 	if err != nil {
 		return nil, err
 	}
@@ -63,7 +63,7 @@ func (f *Filter) open(offset int64) (*io.SectionReader, error) {
 	start, size := offset+int64(length), int64(header.Bytes)
 	switch {
 	case err != nil, size <= 0, size > f.footer.start-start:
-		return nil, damaged("the bloom filter of the column %.100q cannot be decoded", f.column.Name)
+		return nil, columns.Damaged("the bloom filter of the column %.100q cannot be decoded", f.column.Name)
 	case size%bloom.BlockSize == 0 && header.Algorithm.Member.Valid && header.Hash.Member.Valid && header.Compression.Member.Valid:
 		f.bits[offset] = io.NewSectionReader(f.footer.file, start, size)
 	default:

@@ -2,10 +2,8 @@
 package footer
 
 import (
-	"encoding/binary"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 
@@ -13,23 +11,8 @@ import (
 	"github.com/thermocline/thermocline/skipping/internal/predicate"
 )
 
-const (
-	magic, encryptedMagic = "PAR1", "PARE"
-	// A file ends with the length of its footer, and the magic.
-	trailerBytes   = 8
-	guessedTail    = 64 << 10
-	maxFooterBytes = 128 << 20
-
-	// NoNaNKey is the key under which a writer lists, in JSON, the float columns that hold no NaN.
-	NoNaNKey = "thermocline.no_nan"
-)
-
-// ErrDamaged marks the errors that are about the file's bytes, and not about reading them.
-var ErrDamaged = errors.New("damaged, cut short or not Parquet")
-
-func damaged(format string, args ...any) error {
-	return fmt.Errorf("%w: %s", ErrDamaged, fmt.Sprintf(format, args...))
-}
+// NoNaNKey is the key under which a writer lists, in JSON, the float columns that hold no NaN.
+const NoNaNKey = "thermocline.no_nan"
 
 // Footer describes one file. Its strings share the memory of the whole footer.
 type Footer struct {
@@ -46,47 +29,18 @@ type Footer struct {
 
 // Read checks a file's footer, and merges the statistics of its row groups.
 func Read(file io.ReaderAt, size int64) (*Footer, error) {
-	if size < int64(len(magic))+trailerBytes {
-		return nil, damaged("it has only %d bytes", size)
-	}
-	tail, err := readRange(file, max(0, size-guessedTail), size)
-	if err != nil {
+	var metadata fileMetadata
+	tail, err := columns.ReadFooter(file, size, &metadata)
+	if errors.Is(err, columns.ErrEncrypted) {
+		return &Footer{}, nil
+	} else if err != nil {
 		return nil, err
 	}
-	trailer := tail[len(tail)-trailerBytes:]
-	length := int64(binary.LittleEndian.Uint32(trailer))
-	f := &Footer{file: file, start: size - trailerBytes - length}
-	switch ending := string(trailer[4:]); {
-	case ending == encryptedMagic:
-		return f, nil
-	case ending != magic:
-		return nil, damaged("it does not end in %s", magic)
-	case f.start < int64(len(magic)):
-		return nil, damaged("its footer is longer than the file")
-	case length > maxFooterBytes:
-		return nil, fmt.Errorf("its footer is longer than %d MiB", maxFooterBytes>>20)
-	}
-	if unread := size - int64(len(tail)); f.start < unread {
-		head, err := readRange(file, f.start, unread)
-		if err != nil {
-			return nil, err
-		}
-		tail = append(head, tail...)
-	}
-	var metadata fileMetadata
-	if _, err := columns.DecodeThrift(tail[int64(len(tail))-trailerBytes-length:len(tail)-trailerBytes], &metadata); err != nil {
-		return nil, damaged("its footer cannot be decoded: %.200s", err)
-	}
+	f := &Footer{file: file, start: size - int64(len(tail))}
 	if err := f.describe(metadata); err != nil {
 		return nil, err
 	}
 	return f, nil
-}
-
-func readRange(file io.ReaderAt, start, end int64) ([]byte, error) {
-	content := make([]byte, end-start)
-	_, err := io.ReadFull(io.NewSectionReader(file, start, end-start), content)
-	return content, err
 }
 
 func (f *Footer) describe(metadata fileMetadata) error {
@@ -132,7 +86,7 @@ func (f *Footer) describe(metadata fileMetadata) error {
 // check finds a footer that does not fit its schema or its file, as when bytes were lost before it.
 func (f *Footer) check(group rowGroup, leaves []leaf) error {
 	if group.Rows < 0 || len(group.Chunks) != len(leaves) {
-		return damaged("a row group has %d rows and %d of %d columns", group.Rows, len(group.Chunks), len(leaves))
+		return columns.Damaged("a row group has %d rows and %d of %d columns", group.Rows, len(group.Chunks), len(leaves))
 	}
 	for i, chunk := range group.Chunks {
 		stored := chunk.Column.V
@@ -145,9 +99,9 @@ func (f *Footer) check(group rowGroup, leaves []leaf) error {
 		}
 		switch {
 		case stored.Type != leaves[i].physical, len(stored.Path) == 0, predicate.Fold(stored.Path[len(stored.Path)-1]) != predicate.Fold(leaves[i].name):
-			return damaged("a row group disagrees with the schema on the column %.100q", leaves[i].name)
+			return columns.Damaged("a row group disagrees with the schema on the column %.100q", leaves[i].name)
 		case start < 0, stored.Bytes < 0, stored.Bytes > f.start-start, stored.FilterOffset >= f.start:
-			return damaged("the column %.100q lies beyond the file's data", leaves[i].name)
+			return columns.Damaged("the column %.100q lies beyond the file's data", leaves[i].name)
 		}
 	}
 	return nil

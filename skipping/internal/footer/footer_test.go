@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/thermocline/thermocline/internal/columns"
 	"github.com/thermocline/thermocline/skipping/internal/predicate"
 )
 
@@ -87,14 +88,14 @@ func FuzzRead(f *testing.F) {
 	f.Fuzz(func(t *testing.T, content []byte) {
 		read, err := Read(bytes.NewReader(content), int64(len(content)))
 		if err != nil {
-			require.ErrorIs(t, err, ErrDamaged)
+			require.ErrorIs(t, err, columns.ErrDamaged)
 			return
 		}
 		for i, column := range read.Columns {
 			if column.Stats.Bounded {
 				require.LessOrEqual(t, column.Stats.Min, column.Stats.Max)
 				if _, err := read.Filter(&read.Columns[i]).Holds(column.Stats.Min); err != nil {
-					require.ErrorIs(t, err, ErrDamaged)
+					require.ErrorIs(t, err, columns.ErrDamaged)
 				}
 			}
 		}

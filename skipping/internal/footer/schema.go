@@ -9,6 +9,7 @@ import (
 	"github.com/parquet-go/parquet-go/deprecated"
 	"github.com/parquet-go/parquet-go/format"
 
+	"github.com/thermocline/thermocline/internal/columns"
 	"github.com/thermocline/thermocline/skipping/internal/predicate"
 )
 
@@ -68,7 +69,7 @@ type parent struct {
 
 func readSchema(elements []format.SchemaElement) (*schema, error) {
 	if len(elements) == 0 {
-		return nil, damaged("it has no schema")
+		return nil, columns.Damaged("it has no schema")
 	}
 	s := &schema{rest: elements[1:]}
 	return s, s.readFields(elements[0].NumChildren.V, parent{isRequired: true})
@@ -77,7 +78,7 @@ func readSchema(elements []format.SchemaElement) (*schema, error) {
 func (s *schema) readFields(count int32, of parent) error {
 	for range count {
 		if len(s.rest) == 0 || of.depth > maxNesting {
-			return damaged("its schema is not whole")
+			return columns.Damaged("its schema is not whole")
 		}
 		field := s.rest[0]
 		s.rest = s.rest[1:]

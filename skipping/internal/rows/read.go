@@ -16,8 +16,6 @@ import (
 )
 
 const (
-	// tailBytes is enough for most footers.
-	tailBytes = 64 << 10
 	// trailerBytes follow a footer: its length, and the magic.
 	trailerBytes = 8
 	batchRows    = 32
@@ -43,9 +41,6 @@ type File struct {
 // Open reads a file's footer. Later reads use the context, and buffers of about so many bytes in all.
 func Open(ctx context.Context, source Source, buffers int64) (_ *File, err error) {
 	defer blame(source, &err)
-	if source.Size < int64(len(magic)+trailerBytes) {
-		return nil, fmt.Errorf("%d bytes are too few for a Parquet file", source.Size)
-	}
 	data := &window{ctx: ctx, source: source, limit: buffers, quota: math.MaxInt64}
 	footer, err := data.footer()
 	if err != nil {

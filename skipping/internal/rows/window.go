@@ -3,13 +3,13 @@ package rows
 import (
 	"cmp"
 	"context"
-	"encoding/binary"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
 
 	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/thermocline/thermocline/internal/columns"
 )
 
 // columnBufferBytes is the library's buffer for each column. The window does the reading ahead.
@@ -63,26 +63,13 @@ func (w *window) expect(chunks []span) {
 	}
 }
 
+// footer keeps what it reads, since the library will ask for it again.
 func (w *window) footer() ([]byte, error) {
 	size := w.source.Size
-	w.spans, w.ahead = []span{{start: max(size-tailBytes, 0), end: size}}, size
-	tail := make([]byte, size-w.spans[0].start)
-	if _, err := w.ReadAt(tail, w.spans[0].start); err != nil {
-		return nil, err
-	}
-	trailer := tail[len(tail)-trailerBytes:]
-	length := int64(binary.LittleEndian.Uint32(trailer))
-	switch {
-	case string(trailer[4:]) == "PARE":
-		return nil, errors.New("it is encrypted")
-	case string(trailer[4:]) != magic || length > size-trailerBytes:
-		return nil, errors.New("it does not end as a Parquet file does")
-	case length+trailerBytes > tailBytes:
-		w.spans = []span{{start: size - trailerBytes - length, end: size}}
-	}
-	footer := make([]byte, length)
-	_, err := w.ReadAt(footer, size-trailerBytes-length)
-	return footer, err
+	tail, err := columns.ReadFooter(w, size, nil)
+	start := size - int64(len(tail))
+	w.spans, w.ahead = []span{{start: start, end: size, held: tail, heldAt: start}}, size
+	return tail, err
 }
 
 func (w *window) ReadAt(p []byte, offset int64) (int, error) {
