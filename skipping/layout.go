@@ -18,6 +18,7 @@ import (
 	"github.com/thermocline/thermocline/skipping/internal/rewrite"
 	"github.com/thermocline/thermocline/skipping/internal/rows"
 	"github.com/thermocline/thermocline/skipping/internal/table"
+	"github.com/thermocline/thermocline/skipping/internal/target"
 )
 
 // ErrLayoutRequest marks a request that is wrong whatever the table holds.
@@ -72,7 +73,7 @@ func Advise(ctx context.Context, request AdviseRequest) (*Advice, error) {
 
 // RewriteRequest asks for a clustered copy of a table.
 type RewriteRequest struct {
-	// Source is a URL, or a folder's path. Target is a folder on this machine that is absent or empty.
+	// Source and Target are URLs, or folders' paths. The target is absent or empty.
 	Source, Target string
 	Storage        origin.Options
 
@@ -88,7 +89,7 @@ type RewriteRequest struct {
 
 	// Memory bounds the rows and buffers that are held. Keeping garbage within it is up to the process.
 	Memory int64
-	// SpillFolder is by default beside the target.
+	// SpillFolder is by default beside a target on this machine, and otherwise the temporary one.
 	SpillFolder string
 	// Progress may be nil.
 	Progress func(done, total int64)
@@ -96,10 +97,6 @@ type RewriteRequest struct {
 
 // Rewrite returns what it wrote to each partition. If it fails, the target is as it was.
 func Rewrite(ctx context.Context, request RewriteRequest) ([]RewrittenPartition, error) {
-	targetFolder, isLocal := localFolder(request.Target)
-	if !isLocal {
-		return nil, layoutRequestError{fmt.Errorf("%s cannot be written: a target is a folder on this machine, which you then upload", request.Target)}
-	}
 	listing, sourceFolder, err := listForLayout(ctx, request.Source, request.Storage)
 	if err != nil {
 		return nil, err
@@ -121,18 +118,47 @@ func Rewrite(ctx context.Context, request RewriteRequest) ([]RewrittenPartition,
 		// Hudi can name a folder by its bare value, as it does __HIVE_DEFAULT_PARTITION__.
 		inputs = append(inputs, rewrite.Input{Source: rows.Source{Origin: file.Partition.Origin, Object: file.Object}, Folder: table.Visible(file.Partition.Path)})
 	}
-	target, err := rewrite.NewTarget(targetFolder, request.SpillFolder, sourceFolder)
+	to, err := request.openTarget(ctx, describeSource(listing, sourceFolder))
 	if err != nil {
 		return nil, err
 	}
-	written, err := rewrite.Run(ctx, inputs, target, rewrite.Options{
+	written, err := rewrite.Run(ctx, inputs, to, rewrite.Options{
 		By: request.By, Curve: curve.Curve(request.Curve), Files: request.Files, Blooms: request.Blooms, Compression: request.Compression,
 		Instant: instant, Memory: request.Memory, Progress: request.Progress,
 	})
 	if err != nil {
-		return nil, errors.Join(err, target.Abandon())
+		return nil, errors.Join(err, to.Abandon(ctx))
 	}
-	return written, target.Commit()
+	return written, to.Commit(ctx)
+}
+
+func describeSource(listing *table.Listing, folder string) target.Source {
+	source := target.Source{Folder: folder, Location: listing.Location}
+	if len(listing.Files) > 0 {
+		first := &listing.Files[0]
+		source.Sample = first.Object
+		source.Sample.Key, _ = listing.Location.Rel(first.Location(first.Object))
+	}
+	return source
+}
+
+func (r RewriteRequest) openTarget(ctx context.Context, source target.Source) (target.Target, error) {
+	if folder, isLocal := localFolder(r.Target); isLocal {
+		return target.Folder(folder, r.SpillFolder, source)
+	}
+	location, err := lake.ParseLocation(r.Target)
+	if err != nil {
+		return nil, layoutRequestError{err}
+	}
+	o, key, err := table.NewStorage(r.Storage)(ctx, location)
+	if err != nil {
+		return nil, layoutRequestError{err}
+	}
+	store, isWriter := o.(origin.Writer)
+	if !isWriter {
+		return nil, layoutRequestError{fmt.Errorf("%s cannot be written", location)}
+	}
+	return target.Remote(ctx, store, key, r.SpillFolder, source)
 }
 
 // localFolder takes a path or a file:// URL.

@@ -56,7 +56,7 @@ func TestTheAdvisedCommandMakesTheAdvisedLayout(t *testing.T) {
 		{1, command, "TARGET is not empty"},
 		{1, "layout rewrite grid grid/copy --by x", "lies in the source"},
 		{1, "layout rewrite absent copy --by x", "no such file"},
-		{2, "layout rewrite grid s3://lake/copy --by x", "a target is a folder on this machine"},
+		{2, "layout rewrite grid gs://lake/copy --by x", `unknown scheme "gs"`},
 		{2, "layout rewrite grid copy", "--by is needed"},
 		{2, "layout rewrite grid copy --by x, ", "want names of columns"},
 		{2, "layout rewrite grid copy --by x --memory 1MiB", "128 MiB or more"},

@@ -35,6 +35,7 @@ func TestSecureHDFS(t *testing.T) {
 	t.Run("viewfs", c.followsTheMountTable)
 	t.Run("erasure coding", c.refusesErasureCoding)
 	t.Run("encryption zones", c.neverServesCiphertext)
+	t.Run("writes", c.writesWhatHadoopReads)
 	t.Run("an open file", c.readsAnOpenFile)
 	t.Run("snapshots", c.readsASnapshot)
 	t.Run("bit rot", c.checksReplicas)
@@ -179,6 +180,21 @@ func (c secureHDFS) neverServesCiphertext(t *testing.T) {
 	_, err = o.Stat(t.Context(), ".reserved/raw/zones/granted/f")
 	assert.ErrorIs(t, err, origin.ErrNotFound)
 	assert.Empty(t, walked(t, o, ".reserved/raw"))
+}
+
+// It writes into the zones and the striped folder that the tests before it made.
+func (c secureHDFS) writesWhatHadoopReads(t *testing.T) {
+	c.Run(t, "dfs", "-chmod", "777", "/plain", "/zones/granted", "/striped", "/mounted/rest/logs")
+	content := noise(7, 2*block+500)
+	for _, folder := range []string{"hdfs://secure/plain", "hdfs://secure/zones/granted", "viewfs://lake/logs"} {
+		require.NoError(t, create(t, c.open(t, folder), "new/f", content))
+		c.Run(t, "dfs", "-get", "-f", folder+"/new/f", c.file("download"))
+		got, err := os.ReadFile(c.file("download"))
+		require.NoError(t, err)
+		assert.True(t, bytes.Equal(content, got), folder)
+	}
+	assert.ErrorContains(t, create(t, c.open(t, "hdfs://secure/striped"), "new", content), "its folder is erasure-coded")
+	assert.ErrorContains(t, create(t, c.open(t, "hdfs://secure/guarded"), "new", content), "ermission denied")
 }
 
 func (c secureHDFS) readsAnOpenFile(t *testing.T) {

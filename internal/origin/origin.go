@@ -1,5 +1,5 @@
 // Package origin reads the storage behind a cache: a bucket on S3, HDFS, or a local folder.
-// It writes nothing of its own accord: a Forwarder only passes on a client's requests.
+// It writes nothing of its own accord: a Forwarder only passes on a client's requests, and a Writer is for a user's command.
 package origin
 
 import (

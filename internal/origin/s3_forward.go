@@ -22,7 +22,7 @@ const (
 	continueAbove = 64 << 10
 )
 
-// Forwarder is an origin that takes a client's own S3 requests. Only such a request ever writes.
+// Forwarder is an origin that takes a client's own S3 requests. In a daemon, only such a request ever writes.
 type Forwarder interface {
 	// Locate returns a key's names in the store. It refuses one that could lead outside the origin.
 	Locate(key string) (bucket, storedKey string, err error)

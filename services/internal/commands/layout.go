@@ -34,9 +34,9 @@ func (a *app) layoutRewrite() *cobra.Command {
 		Long: `Copy a folder of Parquet files, or the latest file slices of a Hudi table, with the rows of each
 partition in the order of a curve through the columns of --by. Every row, type and partition is kept.
 
-SOURCE is a folder or a file://, s3://, hdfs:// or viewfs:// URL, and is only read. TARGET is a folder
-on this machine that is absent or empty: S3 and HDFS cannot be written. It appears when it is complete.`,
-		Example: "  thermocline layout rewrite s3://lake/sales.db/orders /data/orders --by city,brand --curve hilbert --bloom order_id",
+SOURCE and TARGET are folders or file://, s3://, hdfs:// or viewfs:// URLs. SOURCE is only read. TARGET is
+absent or empty, and no query can read it before it is complete.`,
+		Example: "  thermocline layout rewrite s3://lake/sales.db/orders s3://lake/sales.db/orders_v2 --by city,brand --curve hilbert --bloom order_id",
 		Args:    cobra.ExactArgs(2),
 		RunE: func(command *cobra.Command, args []string) error {
 			return a.rewrite(command.Context(), args[0], args[1], settings)

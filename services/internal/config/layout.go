@@ -52,7 +52,7 @@ func (r *LayoutRewrite) Flags(flags *pflag.FlagSet) {
 	one(flags, &r.Blooms, "bloom", "COLUMNS", "", parseColumnList, "write bloom filters for these")
 	one(flags, &r.Compression, "compression", "NAME", "zstd", oneOf("zstd", "snappy", "gzip", "none"), "zstd, snappy, gzip or none")
 	one(flags, &r.Memory, "memory", "SIZE", "1GiB", sizeFrom(128<<20), "keep the process within this much memory, and sort the rest on disk")
-	one(flags, &r.SpillFolder, "spill-folder", "FOLDER", "", parseText, "where to sort on disk (default: beside the target)")
+	one(flags, &r.SpillFolder, "spill-folder", "FOLDER", "", parseText, "where to sort on disk (default: beside a local target, or else the temporary folder)")
 }
 
 func parseFileCount(text string) (int, error) {

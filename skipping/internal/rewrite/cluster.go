@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"os"
 
 	"github.com/parquet-go/parquet-go"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/thermocline/thermocline/skipping/internal/rank"
 	"github.com/thermocline/thermocline/skipping/internal/rows"
 	"github.com/thermocline/thermocline/skipping/internal/spill"
+	"github.com/thermocline/thermocline/skipping/internal/target"
 )
 
 const (
@@ -26,7 +28,7 @@ const (
 
 type job struct {
 	Options
-	target                *Target
+	target                target.Target
 	done, reported, total int64
 }
 
@@ -43,7 +45,7 @@ func (j *job) cluster(ctx context.Context, g *group, partition *Partition) error
 	if err != nil {
 		return err
 	}
-	sorter := spill.New(j.target.spillFolder, j.share(sortShare))
+	sorter := spill.New(j.target.SpillFolder(), j.share(sortShare))
 	defer sorter.Close()
 	census, err := j.sort(ctx, g, scales, sorter)
 	if err != nil {
@@ -130,7 +132,7 @@ func valueOf(row parquet.Row, column int) parquet.Value {
 	return row[i]
 }
 
-func (j *job) write(ctx context.Context, g *group, sorter *spill.Sorter, sizes []int64, partition *Partition) (err error) {
+func (j *job) write(ctx context.Context, g *group, sorter *spill.Sorter, sizes []int64, partition *Partition) error {
 	metadata := maps.Clone(g.metadata)
 	metadata[noteKey] = j.note()
 	writer, err := rows.NewWriter(g.shape, rows.Format{
@@ -139,18 +141,23 @@ func (j *job) write(ctx context.Context, g *group, sorter *spill.Sorter, sizes [
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, writer.Close()) }()
-	begin := func() error {
-		path, err := j.target.place(g.folder, partition.Files)
-		if err != nil {
-			return err
+	var (
+		file *os.File
+		keep func(context.Context) error
+	)
+	defer func() { _ = file.Close() }() // one that is given up
+	begin := func() (err error) {
+		if file, keep, err = j.target.Create(g.folder, partition.Files); err == nil {
+			writer.Begin(file)
 		}
-		return writer.Create(path)
+		return err
 	}
 	finish := func() error {
 		bytes, err := writer.Finish()
-		partition.Files, partition.Bytes = partition.Files+1, partition.Bytes+bytes
-		return err
+		if partition.Files, partition.Bytes = partition.Files+1, partition.Bytes+bytes; err == nil {
+			err = keep(ctx)
+		}
+		return errors.Join(err, file.Close())
 	}
 	if err := begin(); err != nil {
 		return err

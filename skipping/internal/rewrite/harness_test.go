@@ -16,6 +16,7 @@ import (
 	"github.com/thermocline/thermocline/skipping/internal/curve"
 	"github.com/thermocline/thermocline/skipping/internal/rewrite"
 	"github.com/thermocline/thermocline/skipping/internal/rows"
+	"github.com/thermocline/thermocline/skipping/internal/target"
 )
 
 func by(c curve.Curve, files int, columns ...string) rewrite.Options {
@@ -40,13 +41,13 @@ func local(t testing.TB, folder string) origin.Origin {
 // try rewrites a folder into a new one.
 func try(ctx context.Context, t testing.TB, source string, options rewrite.Options) (copied string, written []rewrite.Partition, err error) {
 	copied = filepath.Join(t.TempDir(), "copy")
-	target, err := rewrite.NewTarget(copied, "", source)
+	to, err := target.Folder(copied, "", target.Source{Folder: source})
 	require.NoError(t, err)
-	if written, err = rewrite.Run(ctx, inputsOf(t, local(t, source)), target, options); err != nil {
-		require.NoError(t, target.Abandon())
+	if written, err = rewrite.Run(ctx, inputsOf(t, local(t, source)), to, options); err != nil {
+		require.NoError(t, to.Abandon(ctx))
 		return copied, nil, err
 	}
-	return copied, written, target.Commit()
+	return copied, written, to.Commit(ctx)
 }
 
 func copyOf(t testing.TB, source string, options rewrite.Options) string {

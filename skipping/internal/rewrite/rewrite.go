@@ -12,6 +12,7 @@ import (
 
 	"github.com/thermocline/thermocline/skipping/internal/curve"
 	"github.com/thermocline/thermocline/skipping/internal/rows"
+	"github.com/thermocline/thermocline/skipping/internal/target"
 )
 
 // How the memory is shared out. The rest is for pages, dictionaries and the garbage collector.
@@ -55,7 +56,7 @@ type Partition struct {
 }
 
 // Run fills the target. It leaves committing or abandoning it to the caller.
-func Run(ctx context.Context, inputs []Input, target *Target, options Options) (written []Partition, err error) {
+func Run(ctx context.Context, inputs []Input, to target.Target, options Options) (written []Partition, err error) {
 	if err := options.check(); err != nil {
 		return nil, err
 	}
@@ -66,9 +67,13 @@ func Run(ctx context.Context, inputs []Input, target *Target, options Options) (
 	if err := cmp.Or(findColumns(groups, options), shareFiles(groups, options.Files)); err != nil {
 		return nil, err
 	}
-	job := &job{Options: options, target: target}
+	job := &job{Options: options, target: to}
+	var folders []string
 	for _, g := range groups {
-		job.total += g.rows * (sampleCost + readCost + writeCost)
+		job.total, folders = job.total+g.rows*(sampleCost+readCost+writeCost), append(folders, g.folder)
+	}
+	if err := to.Begin(ctx, slices.Compact(folders)); err != nil {
+		return nil, err
 	}
 	for _, g := range groups {
 		if len(written) == 0 || written[len(written)-1].Folder != g.folder {

@@ -19,6 +19,7 @@ import (
 
 	"github.com/thermocline/thermocline/skipping/internal/curve"
 	"github.com/thermocline/thermocline/skipping/internal/rewrite"
+	"github.com/thermocline/thermocline/skipping/internal/target"
 )
 
 type visit struct {
@@ -194,9 +195,9 @@ func FuzzDamagedFiles(f *testing.F) {
 			content = content[:int(at)%len(content)]
 		}
 		require.NoError(t, os.WriteFile(filepath.Join(source, "damaged"), content, 0o600))
-		target, err := rewrite.NewTarget(filepath.Join(t.TempDir(), "copy"), "", source)
+		to, err := target.Folder(filepath.Join(t.TempDir(), "copy"), "", target.Source{Folder: source})
 		require.NoError(t, err)
-		written, err := rewrite.Run(t.Context(), inputsOf(t, local(t, source)), target, by(curve.Hilbert, 1, "id", "url"))
+		written, err := rewrite.Run(t.Context(), inputsOf(t, local(t, source)), to, by(curve.Hilbert, 1, "id", "url"))
 		if err == nil {
 			require.EqualValues(t, count, written[0].Rows)
 		} else if !strings.Contains(err.Error(), "no file has such a column") {
@@ -208,7 +209,7 @@ func FuzzDamagedFiles(f *testing.F) {
 func TestNothingLooksCompleteUntilTheEndAndAnInterruptedRunLeavesNothing(t *testing.T) {
 	source, parent := t.TempDir(), t.TempDir()
 	save(t, filepath.Join(source, "a"), visits(0, 8000))
-	target, err := rewrite.NewTarget(filepath.Join(parent, "copy"), "", source)
+	to, err := target.Folder(filepath.Join(parent, "copy"), "", target.Source{Folder: source})
 	require.NoError(t, err)
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
@@ -218,17 +219,17 @@ func TestNothingLooksCompleteUntilTheEndAndAnInterruptedRunLeavesNothing(t *test
 			interrupt()
 		}
 	}
-	_, err = rewrite.Run(ctx, inputsOf(t, local(t, source)), target, options)
+	_, err = rewrite.Run(ctx, inputsOf(t, local(t, source)), to, options)
 	require.ErrorIs(t, err, context.Canceled)
 
 	// This is what a kill would leave.
 	for _, name := range filesIn(t, parent) {
 		assert.Regexp(t, `^\.copy\.partial/\.part-\d+\.partial$`, name)
 	}
-	_, err = rewrite.NewTarget(filepath.Join(parent, "copy"), "", source)
+	_, err = target.Folder(filepath.Join(parent, "copy"), "", target.Source{Folder: source})
 	assert.ErrorContains(t, err, "is running, or was killed")
 
-	require.NoError(t, target.Abandon())
+	require.NoError(t, to.Abandon(ctx))
 	left, err := os.ReadDir(parent)
 	require.NoError(t, err)
 	assert.Empty(t, left)

@@ -21,6 +21,7 @@ import (
 	"github.com/thermocline/thermocline/internal/origin/origintest"
 	"github.com/thermocline/thermocline/skipping/internal/curve"
 	"github.com/thermocline/thermocline/skipping/internal/rewrite"
+	"github.com/thermocline/thermocline/skipping/internal/target"
 )
 
 func python(t *testing.T, args ...string) {
@@ -108,13 +109,13 @@ func TestTrinosFilesAreRewrittenFromS3AndItReadsTheCopy(t *testing.T) {
 		require.NoError(t, body.Close())
 		require.NoError(t, os.WriteFile(filepath.Join(source, input.Key), content, 0o600))
 	}
-	target, err := rewrite.NewTarget(copied, "", "")
+	to, err := target.Folder(copied, "", target.Source{})
 	require.NoError(t, err)
 	options := by(curve.Hilbert, 6, "price", "moment", "clerk")
 	options.Blooms = []string{"id", "clerk"}
-	_, err = rewrite.Run(t.Context(), inputs, target, options)
+	_, err = rewrite.Run(t.Context(), inputs, to, options)
 	require.NoError(t, err)
-	require.NoError(t, target.Commit())
+	require.NoError(t, to.Commit(t.Context()))
 	compare(t, source, copied)
 
 	lab.Query(t, "CREATE TABLE "+name+"_copy (LIKE "+name+")")

@@ -1,8 +1,6 @@
 package rows
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
 	"math/bits"
 	"os"
@@ -109,13 +107,10 @@ func (b bloom) Size(values int64) int {
 	return 1 << bits.Len(uint(max(b.BloomFilterColumn.Size(values), 32)-1))
 }
 
-// Create begins a file, which must not exist.
-func (w *Writer) Create(path string) (err error) {
-	if w.file, err = os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o666); err == nil {
-		w.writer, w.flushed, w.bounds = parquet.NewWriter(w.file, w.options...), 0, nil
-		w.beginGroup()
-	}
-	return err
+// Begin takes an empty file.
+func (w *Writer) Begin(file *os.File) {
+	w.file, w.writer, w.flushed, w.bounds = file, parquet.NewWriter(file, w.options...), 0, nil
+	w.beginGroup()
 }
 
 func (w *Writer) beginGroup() { w.bounds = append(w.bounds, make([]bounds, len(w.columns))) }
@@ -151,22 +146,13 @@ func (w *Writer) writeBatch() error {
 	return nil
 }
 
-// Finish completes the file, puts it on the disk and returns its size.
+// Finish completes the file, and returns its size.
 func (w *Writer) Finish() (size int64, err error) {
 	if err = w.writeBatch(); err == nil {
 		err = w.writer.Close()
 	}
-	if err == nil {
-		size, err = w.replaceFooter()
+	if err != nil {
+		return 0, err
 	}
-	return size, errors.Join(cmp.Or(err, w.file.Sync()), w.Close())
-}
-
-// Close gives up the file that is being written, if there is one.
-func (w *Writer) Close() (err error) {
-	if w.file != nil {
-		err = w.file.Close()
-	}
-	w.file, w.writer = nil, nil
-	return err
+	return w.replaceFooter()
 }

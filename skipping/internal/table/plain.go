@@ -14,6 +14,10 @@ import (
 	"github.com/thermocline/thermocline/skipping/internal/predicate"
 )
 
+// UnfinishedMarker is the name of a file that a rewrite keeps in each folder of its copy, until that is complete.
+// Every reader takes it for data, and fails.
+const UnfinishedMarker = "UNFINISHED-REWRITE.parquet"
+
 // formats keep dead or uncommitted files beside the live ones. Each is known by a path that it has.
 var formats = []struct {
 	name string
@@ -79,7 +83,10 @@ func listPlain(ctx context.Context, top Partition, folder string, readsNames boo
 		if isHidden(relative) || object.Size == 0 && !strings.HasSuffix(relative, ".parquet") {
 			return nil
 		}
-		below, _ := path.Split(relative)
+		below, name := path.Split(relative)
+		if name == UnfinishedMarker {
+			return fmt.Errorf("%s is not complete: a rewrite is writing it, or was killed", root.Join(strings.TrimSuffix(below, "/")))
+		}
 		if !readsNames {
 			below = ""
 		} else if partitions[below] == nil {

@@ -75,6 +75,9 @@ func (p *Partition) Stats(column string) (_ predicate.Stats, isKey bool) {
 // Storage returns the origin that holds a location, and the location's key in it.
 type Storage func(context.Context, lake.Location) (_ origin.Origin, key string, _ error)
 
+// maxOrigins bounds what a daemon keeps of the buckets that it has been asked about.
+const maxOrigins = 1000
+
 // NewStorage opens each bucket or file system once. No symbolic link leads out of a local folder among the bounds.
 func NewStorage(options origin.Options, bounds ...lake.Location) Storage {
 	options.StrictLinks = true // or a list would lack files that engines read
@@ -95,6 +98,9 @@ func NewStorage(options origin.Options, bounds ...lake.Location) Storage {
 			o, err := origin.Open(ctx, root, options)
 			if err != nil {
 				return nil, "", err
+			}
+			if len(opened) == maxOrigins {
+				clear(opened)
 			}
 			opened[root] = o
 		}
@@ -124,7 +130,7 @@ func (s Storage) Relist(ctx context.Context, location lake.Location, last *Listi
 	if err == nil && len(files) == 0 {
 		err = fmt.Errorf("%s has %w", location, ErrEmpty)
 	}
-	return &Listing{Location: location, Files: files}, err
+	return &Listing{Location: o.Root().Join(key), Files: files}, err
 }
 
 // Pin returns the file with its version. It fails for one of Hudi's that is not as it was committed.
