@@ -153,7 +153,7 @@ func TestBypass(t *testing.T) {
 	s, stopControl, stopNode := startSite(t)
 	verified := s.run(t, "cache verify --node http://"+s.nodeAdmin+" file://"+filepath.Join(s.dir, "lake", "sales.db", "items"))[0]
 	assert.Equal(t, []any{1.0, 0.0}, []any{verified["files"], verified["differing_pages"]})
-	s.turn("bypass on --cluster bi sales.items --by ann")
+	s.turn("bypass on --cluster bi sales.items --author ann")
 	assert.Equal(t, "bypass", s.read(t, "items/dt=1"))
 	assert.NotEqual(t, "bypass", s.read(t, "orders/dt=1"))
 	s.turn("bypass on --cluster bi --server http://" + s.control)

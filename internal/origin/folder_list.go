@@ -72,7 +72,7 @@ func (r folderReader) children(_ context.Context, dir, prefix string) ([]treeEnt
 		if isFolder {
 			entries = append(entries, treeEntry{name: key + "/"})
 		} else {
-			entries = append(entries, treeEntry{name: key, object: func() (Object, bool, error) { return r.object(key) }})
+			entries = append(entries, treeEntry{name: key, object: func() (Object, bool, error) { return r.object(key, entry) }})
 		}
 	}
 	return entries, nil
@@ -101,8 +101,12 @@ func (r folderReader) enter(name string) (fs.FileInfo, error) {
 	return info, nil
 }
 
-func (r folderReader) object(key string) (Object, bool, error) {
-	info, err := r.stat(key)
+// object spares a plain file the walk from the root, since a folder that is read in a Root describes its entries.
+func (r folderReader) object(key string, entry fs.DirEntry) (Object, bool, error) {
+	info, err := entry.Info()
+	if err != nil || info.Mode()&fs.ModeSymlink != 0 {
+		info, err = r.stat(key)
+	}
 	if info == nil || !info.Mode().IsRegular() {
 		return Object{}, false, err
 	}

@@ -64,6 +64,9 @@ type Query struct {
 	Cursor
 	// Limit bounds files and folders together. Zero means MaxPageEntries.
 	Limit int
+
+	// endsWithFolder lets a file system's page pass the limit, so that a large folder is not read again for each page.
+	endsWithFolder bool
 }
 
 // Cursor is a position in a listing. The zero value is its start.
@@ -115,7 +118,7 @@ type Lister interface {
 // Walk visits every file under a folder, at any depth and in key order, until visit fails.
 // The empty folder is the whole origin. The "dir/" markers that S3 clients write are not files.
 func Walk(ctx context.Context, o Lister, folder string, visit func(Object) error) error {
-	var query Query
+	query := Query{endsWithFolder: true}
 	if folder = strings.TrimSuffix(folder, "/"); folder != "" {
 		query.Prefix = folder + "/"
 	}

@@ -49,6 +49,10 @@ func (w *treeWalk) visitFolder(ctx context.Context, dir string) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
+	if w.query.endsWithFolder && w.page.Len() >= w.query.limit() {
+		w.page.Next = &Cursor{After: w.page.last()}
+		return nil
+	}
 	entries, err := w.read(ctx, dir, w.query.Prefix)
 	if err != nil {
 		return err
@@ -85,7 +89,7 @@ func (w *treeWalk) visit(ctx context.Context, entry treeEntry) error {
 	}
 	w.rolledUp = prefix
 	switch {
-	case w.page.Len() == w.query.limit():
+	case w.page.Len() == w.query.limit() && !w.query.endsWithFolder:
 		w.page.Next = &Cursor{After: w.page.last()}
 	case rolledUp:
 		w.page.Folders = append(w.page.Folders, prefix)

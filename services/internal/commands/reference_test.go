@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"os"
@@ -91,5 +92,17 @@ func TestEachCommandHasAnExampleWithItsOwnFlags(t *testing.T) {
 				assert.NotNil(t, command.Flag(name), "%s has no %s", command.CommandPath(), word)
 			}
 		}
+	}
+}
+
+// One file and one environment serve every command.
+func TestASettingTakesTheSameKindOfValueInEveryCommand(t *testing.T) {
+	kinds := map[string]string{}
+	for _, command := range runnable((&app{}).root()) {
+		command.Flags().VisitAll(func(f *pflag.Flag) {
+			kind, _ := pflag.UnquoteUsage(f)
+			kinds[f.Name] = cmp.Or(kinds[f.Name], kind)
+			assert.Equal(t, kinds[f.Name], kind, "%s --%s", command.CommandPath(), f.Name)
+		})
 	}
 }

@@ -85,7 +85,7 @@ func (p *Pin) Flags(flags *pflag.FlagSet) {
 		}
 		return 0, errors.New("want a second or more")
 	}, "end it after this long (default: never)")
-	one(flags, &p.By, "by", "NAME", "", parseText, "who to record (default: your user and host)")
+	one(flags, &p.By, "author", "NAME", "", parseText, "who to record (default: your user and host)")
 }
 
 // Tagger holds the tagger daemon's settings.

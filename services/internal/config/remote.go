@@ -34,5 +34,5 @@ type Signer struct{ By string }
 
 // Flags defines the settings.
 func (s *Signer) Flags(flags *pflag.FlagSet) {
-	one(flags, &s.By, "by", "NAME", "", parseText, "who to record (default: your user and host)")
+	one(flags, &s.By, "author", "NAME", "", parseText, "who to record (default: your user and host)")
 }
