@@ -27,13 +27,14 @@ import (
 type pinnedCache struct {
 	deployment
 	controller, node *process
-	bucket           string
+	cluster, bucket  string
 }
 
 func pinAndCache(t *testing.T, catalog string, partition lake.Partition, invalidatorArgs, nodeArgs []string) pinnedCache {
 	cluster, listen := "c"+strings.ToLower(rand.Text()[:8]), lab.UnusedAddress(t)
 	p := pinnedCache{
 		deployment: deploy(t, "THERMOCLINE_CLUSTER="+cluster, "THERMOCLINE_CATALOG="+catalog, "THERMOCLINE_STORE="+storetest.MySQL(t, lab.Setting(t, "STORE"))),
+		cluster:    cluster,
 		bucket:     "http://" + listen + "/lake/",
 	}
 	p.controller = p.serve(append([]string{"invalidator"}, invalidatorArgs...)...)

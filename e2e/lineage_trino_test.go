@@ -67,8 +67,8 @@ func TestWhatCountsOfRealTrinoQueries(t *testing.T) {
 	assert.ElementsMatch(t, []string{"[p=1] [name]", "[p=2] [nationkey]", "[p=3] [name nationkey]", "[p=4] [name nationkey]", "[*] [name]"}, scans)
 }
 
-// awaitTrinoEvents waits until the lab's topic holds that many queries which mention a word.
-func awaitTrinoEvents(t *testing.T, word string, count int) {
+// awaitTrinoEvents waits until the lab's topic holds that many queries which mention a word, and returns their events as lines.
+func awaitTrinoEvents(t *testing.T, word string, count int) (lines []byte) {
 	client := kafka.Client{Addr: kafka.TCP(lab.Setting(t, "KAFKA"))}
 	topic, ids, offsets := lab.Setting(t, "KAFKA_TOPIC"), map[string]bool{}, slices.Repeat([]int64{kafka.FirstOffset}, eventPartitions)
 	await.That(t, func(c *assert.CollectT) {
@@ -80,9 +80,11 @@ func awaitTrinoEvents(t *testing.T, word string, count int) {
 				require.NoError(c, err)
 				if offsets[partition] = record.Offset + 1; strings.Contains(gjson.GetBytes(event, "metadata.query").Str, word) {
 					ids[gjson.GetBytes(event, "metadata.queryId").Str] = true
+					lines = append(append(lines, event...), '\n')
 				}
 			}
 		}
 		assert.Len(c, ids, count)
 	})
+	return lines
 }

@@ -118,7 +118,7 @@ func (e engine) start(b *testing.B, store, cache, table string) (url string, pid
 		configure("catalog/"+peer, catalog+e.peerCatalog, store)
 	}
 
-	start(b, server, "SERVER STARTED")
+	lab.Serve(b, server, "SERVER STARTED")
 	url = "http://" + address
 	await.That(b, func(c *assert.CollectT) { // The worker announces itself a little later.
 		_, err := lab.Execute(b.Context(), url, "SELECT max(linenumber) FROM "+direct+"."+table)

@@ -1,7 +1,6 @@
 package engines
 
 import (
-	"bytes"
 	"fmt"
 	"os"
 	"os/exec"
@@ -14,41 +13,6 @@ import (
 
 	"github.com/thermocline/thermocline/e2e/lab"
 )
-
-const startLimit = 5 * time.Minute
-
-// start runs a server until the benchmark ends, and waits for some words in its log.
-func start(b *testing.B, server *exec.Cmd, ready string) {
-	log, err := os.Create(filepath.Join(server.Dir, "log"))
-	require.NoError(b, err)
-	server.Stdout, server.Stderr = log, log
-	require.NoError(b, server.Start())
-	require.NoError(b, log.Close())
-	ended := make(chan struct{})
-	go func() {
-		_ = server.Wait()
-		close(ended)
-	}()
-	b.Cleanup(func() {
-		_ = server.Process.Kill()
-		<-ended
-	})
-	for alive, limit := true, time.After(startLimit); ; {
-		text, err := os.ReadFile(log.Name())
-		require.NoError(b, err)
-		if bytes.Contains(text, []byte(ready)) {
-			return
-		}
-		require.True(b, alive, "%s did not start. Its log ends:\n%s", server.Path, text[max(0, len(text)-4000):])
-		select {
-		case <-ended:
-			alive = false
-		case <-limit:
-			alive = false
-		case <-time.After(200 * time.Millisecond):
-		}
-	}
-}
 
 // awaitCompiler gives a JVM a few seconds to fall idle. On two cores its compiler lags behind the
 // queries, and would otherwise take its time from the ones that are measured.
@@ -88,7 +52,7 @@ func startNode(b *testing.B, origin string) node {
 		"--disk", b.TempDir()+":2GiB", "--admit", "all", "--origin", "lake=s3://lake", "--s3-endpoint", origin, "--s3-region", "us-east-1")
 	server.Env = append(server.Env, "AWS_ACCESS_KEY_ID="+key, "AWS_SECRET_ACCESS_KEY="+secret)
 	write(b, filepath.Join(server.Dir, "keys.yaml"), fmt.Sprintf("- {id: %s, secret: %s, read: [lake]}", key, secret))
-	start(b, server, "msg=listening")
+	lab.Serve(b, server, "msg=listening")
 	return n
 }
 

@@ -14,12 +14,19 @@ import (
 	"github.com/thermocline/thermocline/e2e/lab"
 )
 
-func spark(b *testing.B, statements ...string) {
+// At their default size, the filters of the record keys would be most of each file.
+const smallKeyFilters = "SET hoodie.index.bloom.num_entries=2000"
+
+// spark takes the settings that it starts with as NAME=VALUE.
+func spark(b *testing.B, settings []string, statements ...string) {
 	script, err := filepath.Abs("testdata/Cluster.java")
 	require.NoError(b, err)
 	args := []string{"-Xmx2g", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", lab.Install(b, "hudi-spark") + "/*:" + lab.Install(b, "hudi-1.1.1") + "/*"}
 	for _, name := range strings.Fields("java.lang java.lang.invoke java.io java.net java.nio java.util java.util.concurrent sun.nio.ch sun.util.calendar") {
 		args = append(args, "--add-opens=java.base/"+name+"=ALL-UNNAMED")
+	}
+	for _, setting := range settings {
+		args = append(args, "-D"+setting)
 	}
 	command := lab.Java(b, "jdk", append(append(args, script), statements...)...)
 	command.Env = append(command.Env, "SPARK_LOCAL_IP=127.0.0.1")
@@ -35,25 +42,34 @@ func BenchmarkHudiClustering(b *testing.B) {
 	const table, files = "hudi", 64
 	t := tables{child.Program(b), b.TempDir()}
 	require.NoError(b, generate(t.path(unclustered), 0.02, files))
-	spark(b, "SET spark.sql.files.maxPartitionBytes=4m", "SET hoodie.index.bloom.num_entries=2000", "SET hoodie.metadata.index.column.stats.enable=false",
+	spark(b, nil, "SET spark.sql.files.maxPartitionBytes=4m", smallKeyFilters, "SET hoodie.metadata.index.column.stats.enable=false",
 		fmt.Sprintf("CREATE TABLE flat USING hudi LOCATION 'file://%s' AS SELECT * FROM parquet.`file://%s`", t.path(table), t.path(unclustered)))
 
 	phone := lab.DuckDB(b, "SELECT median(c_phone) FROM '"+t.all(b, unclustered)[0]+"';")[0][0]
 	asked := []query{queries[5], queries[8], {name: "phone", where: "c_phone = '" + phone + "'"}}
 	advised, _ := t.advise(b, table, asked)
 	before := len(t.choose(b, table, query{where: "true"}).names)
-	var statements []string
-	for setting := range strings.Lines(advised[0].Settings) {
-		name, value, _ := strings.Cut(strings.TrimSpace(setting), "=")
-		statements = append(statements, fmt.Sprintf("SET `%s`=%s", name, value))
+	statements := []string{smallKeyFilters}
+	var atStart []string
+	for setting := range strings.SplitSeq(advised[0].Settings, "\n") {
+		if strings.HasPrefix(setting, "spark.") {
+			atStart = append(atStart, setting)
+		} else {
+			statements = append(statements, "SET "+setting)
+		}
 	}
 	fmt.Printf("\n%s\n", advised[0].Settings)
-	spark(b, append(statements, fmt.Sprintf("CALL run_clustering(path => 'file://%s')", t.path(table)))...)
+	spark(b, atStart, append(statements, fmt.Sprintf("CALL run_clustering(path => 'file://%s')", t.path(table)))...)
 
 	add := report(b, "query|predicted, without bloom filters|read")
+	var read int
 	for i, q := range asked {
-		add(q.name, advised[i].Read, len(t.choose(b, table, q).names))
+		read = len(t.choose(b, table, q).names)
+		add(q.name, advised[i].Read, read)
 	}
-	add("all files", before, len(t.choose(b, table, query{where: "true"}).names))
+	after := len(t.choose(b, table, query{where: "true"}).names)
+	add("all files", before, after)
+	require.InEpsilon(b, before, after, 0.1, "the number of files")
+	require.Less(b, read, after/4, "the files that a bloom filter leaves of the phone's")
 	b.ReportMetric(0, "ns/op")
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"net"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"testing"
 	"time"
@@ -69,6 +70,12 @@ func StartTrino(t testing.TB, setup TrinoSetup) Trino {
 		require.NoError(t, os.Symlink(filepath.Join(home, "plugin", plugin), filepath.Join(server.Dir, "plugin", plugin)))
 	}
 
+	return Trino{URL: "http://" + address, Dir: server.Dir, Kill: Serve(t, server, "SERVER STARTED")}
+}
+
+// Serve runs a server until the test ends or it is killed, and waits for some words in the file "log" of its folder.
+func Serve(t testing.TB, server *exec.Cmd, ready string) (kill func()) {
+	t.Helper()
 	log, err := os.Create(filepath.Join(server.Dir, "log"))
 	require.NoError(t, err)
 	server.Stdout, server.Stderr = log, log
@@ -79,14 +86,14 @@ func StartTrino(t testing.TB, setup TrinoSetup) Trino {
 		_ = server.Wait() // it ends only by being killed
 		close(ended)
 	}()
-	trino := Trino{URL: "http://" + address, Dir: server.Dir, Kill: func() { _ = server.Process.Kill(); <-ended }}
-	t.Cleanup(trino.Kill)
+	kill = func() { _ = server.Process.Kill(); <-ended }
+	t.Cleanup(kill)
 	for alive, limit := true, time.After(engineStartLimit); ; {
 		text, err := os.ReadFile(log.Name())
-		if assert.NoError(t, err) && bytes.Contains(text, []byte("SERVER STARTED")) {
-			return trino
+		if assert.NoError(t, err) && bytes.Contains(text, []byte(ready)) {
+			return kill
 		}
-		require.True(t, alive, "%s did not start. Its log ends:\n%s", setup.Program, text[max(0, len(text)-logTailBytes):])
+		require.True(t, alive, "%s did not start. Its log ends:\n%s", server.Path, text[max(0, len(text)-logTailBytes):])
 		select {
 		case <-ended:
 			alive = false

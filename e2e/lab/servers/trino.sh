@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Trino, with the catalogs tpch, hive, cached, iceberg, proxied and proxied_plain.
+# Trino, with the catalogs tpch, hive, cached, iceberg, hudi, proxied and proxied_plain.
 
 TRINO=$CACHE/trino-$TRINO_VERSION
 
@@ -15,7 +15,7 @@ start() {
   rm -rf plugin
   mkdir -p etc/catalog plugin/hive/hdfs
   # Each further plugin would lengthen the start.
-  for plugin in iceberg tpch http-event-listener; do ln -s "$home/plugin/$plugin" plugin/; done
+  for plugin in iceberg hudi tpch http-event-listener; do ln -s "$home/plugin/$plugin" plugin/; done
   ln -s "$home"/plugin/hive/*.jar plugin/hive/
   # Trino ships Alluxio's client, but not in the folder that it loads file systems from.
   ln -s "$home"/plugin/hive/{hdfs/*,alluxio-shaded-client-*}.jar plugin/hive/hdfs/
@@ -48,7 +48,9 @@ EOF
   {"prefix": "s3://hot-lake/", "endpoint": "http://127.0.0.1:$((PORT_BASE + 72))", "accessKey": "$S3_KEY", "secretKey": "$S3_SECRET"},
   {"accessKey": "$S3_KEY", "secretKey": "$S3_SECRET"}]}
 EOF
-  { echo connector.name=iceberg; hive_catalog "$CACHE_PORT" | grep -E '^hive\.(s3\.|metastore\.uri)'; } >etc/catalog/iceberg.properties
+  for plugin in iceberg hudi; do
+    { echo "connector.name=$plugin"; hive_catalog "$CACHE_PORT" | grep -E '^hive\.(s3\.|metastore\.uri)'; } >"etc/catalog/$plugin.properties"
+  done
   # Trino's launcher would need Python, only to build this line.
   launch "${JAVA[@]}" -Xmx2g -XX:+UseG1GC -XX:ReservedCodeCacheSize=256m -Djdk.attach.allowAttachSelf=true \
     -Dalluxio.user.metrics.collection.enabled=false -Dalluxio.master.update.check.enabled=false \

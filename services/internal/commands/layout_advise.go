@@ -141,8 +141,16 @@ func adviceText(advice *skipping.Advice, source string, files int) []string {
 		command += " --bloom " + shellWord(bloomColumns(advice))
 	}
 	lines = append(lines, "", "For a clustered copy:", command, "", "For one clustering run of a Hudi table, on Spark:")
+	var atStart []string
 	for _, setting := range advice.Hudi {
-		lines = append(lines, "  "+setting)
+		if strings.HasPrefix(setting, "spark.") {
+			atStart = append(atStart, "  --conf "+shellWord(setting))
+		} else {
+			lines = append(lines, "  "+setting)
+		}
+	}
+	if atStart != nil {
+		lines = append(append(lines, "And when Spark is started, since a SET of these does nothing:"), atStart...)
 	}
 	return lines
 }

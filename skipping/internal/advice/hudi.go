@@ -12,9 +12,9 @@ var hudiStrategies = map[curve.Curve]string{curve.Linear: "linear", curve.ZOrder
 // hudiSettings are for one clustering run over the whole table. Hudi takes only files below a limit,
 // and orders rows only within a group of files, so the limits are set above what the table has.
 func (s *study) hudiSettings(layout *Layout, blooms []Bloom) []string {
-	var largestFile, largestPartition int64
+	var largestFile, largestPartition, fileRows int64
 	for _, part := range s.partitions {
-		largestPartition = max(largestPartition, part.bytes)
+		largestPartition, fileRows = max(largestPartition, part.bytes), max(fileRows, part.rows/int64(part.planned))
 		for _, file := range part.files {
 			largestFile = max(largestFile, file.Size)
 		}
@@ -30,9 +30,13 @@ func (s *study) hudiSettings(layout *Layout, blooms []Bloom) []string {
 		fmt.Sprint(plan, "small.file.limit=", 2*largestFile),
 		fmt.Sprint(plan, "max.bytes.per.group=", 2*largestPartition),
 		fmt.Sprint(plan, "max.num.groups=", len(s.partitions)),
+		// Hudi ends a file when its uncompressed buffers pass the target size times one more than this.
+		"hoodie.parquet.compression.ratio=100",
 		"hoodie.metadata.index.column.stats.enable=true")
+	// Hudi takes these from Hadoop's settings alone. With no count, each filter has 1 MiB.
+	const filter = "spark.hadoop.parquet.bloom.filter."
 	for _, bloom := range blooms {
-		settings = append(settings, "parquet.bloom.filter.enabled#"+bloom.Column+"=true")
+		settings = append(settings, filter+"enabled#"+bloom.Column+"=true", fmt.Sprint(filter, "expected.ndv#", bloom.Column, "=", max(fileRows, 1)))
 	}
 	return settings
 }
