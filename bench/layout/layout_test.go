@@ -37,7 +37,7 @@ func report(b *testing.B, heading string) (add func(cells ...any)) {
 // timeQueries gives the engine each clustered layout's list of files. It gets all of the unclustered
 // table, as it would today, and once more all of Hilbert's, to show what it skips by itself.
 func (t tables) timeQueries(b *testing.B, run engine) {
-	add := report(b, "query|rows|files: unclustered|linear|zorder|hilbert|fewer|ms: unclustered|linear|zorder|hilbert|faster|hilbert, no list|listing")
+	add := report(b, "query|rows|files: unclustered|linear|zorder|hilbert|fewer|filtered|ms: unclustered|linear|zorder|hilbert|faster|filtered|hilbert, no list|listing")
 	variants := append(slices.Clone(layouts), "hilbert")
 	for _, q := range queries {
 		b.Run(q.name, func(b *testing.B) {
@@ -64,8 +64,8 @@ func (t tables) timeQueries(b *testing.B, run engine) {
 				slices.Sort(times[i])
 				files[i], ms[i] = float64(len(chosen[i].names)), float64(times[i][len(times[i])/2].Milliseconds())
 			}
-			add(q.name, len(want), files[0], files[1], files[2], files[3], ratio(files[0], files[3]),
-				ms[0], ms[1], ms[2], ms[3], ratio(ms[0], ms[3]), ms[4], chosen[3].took.Milliseconds())
+			add(q.name, len(want), files[0], files[1], files[2], files[3], ratio(files[0], files[3]), files[4],
+				ms[0], ms[1], ms[2], ms[3], ratio(ms[0], ms[3]), ms[4], ms[5], chosen[3].took.Milliseconds())
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(files[0]/files[3], "x-fewer-files")
 			b.ReportMetric(ms[0]/ms[3], "x-faster")
@@ -73,16 +73,20 @@ func (t tables) timeQueries(b *testing.B, run engine) {
 	}
 }
 
-// timeRewrites fails if the process outgrows --memory.
+// timeRewrites fails if the process outgrows --memory. Its peer is DuckDB, which sorts in linear order into one file.
 func (t tables) timeRewrites(b *testing.B) {
-	add := report(b, "--memory MiB|--files|peak MiB|rows|seconds|MiB written|MiB spilled")
+	start := time.Now()
+	lab.DuckDB(b, fmt.Sprintf("SET threads = 1; SET memory_limit = '1GiB'; COPY (FROM '%s/*.parquet' ORDER BY %s) TO '%s/sorted.parquet' (COMPRESSION zstd, COMPRESSION_LEVEL 1);",
+		t.path(unclustered), clusteredBy, b.TempDir()))
+	peer := time.Since(start)
+	add := report(b, "--memory MiB|--files|peak MiB|rows|seconds|MiB written|MiB spilled|seconds of DuckDB, on one core with 1 GiB")
 	for _, run := range []struct{ memory, files int64 }{{128, int64(*fileCount)}, {128, 2}, {1024, int64(*fileCount)}} {
 		b.Run(fmt.Sprintf("%dMiB-%dfiles", run.memory, run.files), func(b *testing.B) {
 			r := t.rewrite(b, filepath.Join(b.TempDir(), "copy"), "--by", clusteredBy, "--memory", fmt.Sprint(run.memory, "MiB"), "--files", fmt.Sprint(run.files))
-			add(run.memory, run.files, r.peakMiB, r.Rows, fmt.Sprintf("%.1f", r.took.Seconds()), r.Bytes>>20, r.Spilled>>20)
+			add(run.memory, run.files, r.peakMiB, r.Rows, fmt.Sprintf("%.1f", r.took.Seconds()), r.Bytes>>20, r.Spilled>>20, fmt.Sprintf("%.1f", peer.Seconds()))
 			require.LessOrEqual(b, r.peakMiB, run.memory)
 			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(float64(r.Rows)/r.took.Seconds(), "rows/s")
+			b.ReportMetric(r.took.Seconds()/peer.Seconds(), "x-DuckDB's-time")
 		})
 	}
 }

@@ -34,7 +34,17 @@ const (
 	clusteredBy = "s_city,c_city,p_brand,lo_discount"
 )
 
-var layouts = []string{unclustered, "linear", "zorder", "hilbert"}
+// filtered is Hilbert order with bloom filters on the regions, which the order of the cities does not follow.
+const filtered = "filtered"
+
+var layouts = []string{unclustered, "linear", "zorder", "hilbert", filtered}
+
+func rewriteFlags(layout string) []string {
+	if layout == filtered {
+		return append(rewriteFlags("hilbert"), "--bloom", "s_region,c_region")
+	}
+	return []string{"--by", clusteredBy, "--curve", layout}
+}
 
 // tables is the flat table in each layout.
 type tables struct {
@@ -54,7 +64,7 @@ func newTables(b *testing.B) tables {
 	var rewrites errgroup.Group
 	for _, layout := range layouts {
 		if _, err := os.Stat(t.path(layout)); err != nil {
-			command := lab.Command(b, t.program, "layout", "rewrite", t.path(unclustered), t.path(layout), "--by", clusteredBy, "--curve", layout)
+			command := lab.Command(b, t.program, append([]string{"layout", "rewrite", t.path(unclustered), t.path(layout)}, rewriteFlags(layout)...)...)
 			command.Stderr = os.Stderr
 			rewrites.Go(command.Run)
 		}

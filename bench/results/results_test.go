@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	slowRounds, hitRounds, missRounds, streamRounds = 3, 200, 15, 5
+	slowRounds, hitRounds = 3, 200
 	// firstWork is where the search for a query of a given length begins.
 	firstWork = 50
 )
@@ -41,14 +41,6 @@ func (g gateway) count(t require.TestingT, name string, labels ...string) float6
 	metrics, err := child.Scrape(g.admin)
 	require.NoError(t, err)
 	return metrics.Sum("gateway_result_"+name, labels...)
-}
-
-// miss also waits, untimed, for the gateway to deal with the result, which would else slow the next query.
-func (g gateway) miss(b *testing.B, sql string) time.Duration {
-	before := g.count(b, "stores_total")
-	took, _ := timed(b, g.url, sql+" -- "+rand.Text())
-	await.That(b, func(c *assert.CollectT) { assert.Greater(c, g.count(c, "stores_total"), before) })
-	return took
 }
 
 func timed(b *testing.B, server, sql string) (time.Duration, [][]any) {
@@ -107,27 +99,5 @@ func BenchmarkResultCache(b *testing.B) {
 			b.ReportMetric(1000*hits[hitRounds*99/100-1].Seconds(), name+"-p99-ms")
 			b.ReportMetric(median(direct)/median(hits), name+"-times-as-fast")
 		}
-	})
-
-	// Redis is the dearer back end for a miss. The order alternates, so neither side always follows the other.
-	compare := func(b *testing.B, sql string, rounds int) {
-		var direct, through []time.Duration
-		for i := range 2 * rounds {
-			if i%4 == 1 || i%4 == 2 {
-				through = append(through, gateways["redis"].miss(b, sql))
-			} else {
-				took, _ := timed(b, trino, sql+" -- "+rand.Text())
-				direct = append(direct, took)
-			}
-		}
-		b.ReportMetric(median(direct), "trino-s")
-		b.ReportMetric(median(through), "gateway-s")
-		b.ReportMetric(median(through)/median(direct), "gateway/trino")
-	}
-	b.Run("miss", func(b *testing.B) { compare(b, lasting(b, trino, table, time.Second), missRounds) })
-	b.Run("million-rows", func(b *testing.B) {
-		sql := "SELECT orderkey, n, comment FROM " + table + ", UNNEST(sequence(1, 17)) AS t(n) LIMIT 1000000"
-		timed(b, trino, sql)
-		compare(b, sql, streamRounds)
 	})
 }

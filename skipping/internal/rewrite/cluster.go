@@ -8,6 +8,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"os"
+	"sync"
 
 	"github.com/parquet-go/parquet-go"
 
@@ -26,16 +27,34 @@ const (
 	largestSample = 100_000
 )
 
+// meter adds up the work of all partitions.
+type meter struct {
+	report func(done, total int64)
+
+	mu          sync.Mutex
+	done, total int64
+}
+
+func (m *meter) add(work int64) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.done += work; m.report != nil && work > 0 {
+		m.report(m.done, m.total)
+	}
+}
+
+// job clusters one partition.
 type job struct {
 	Options
-	target                target.Target
-	done, reported, total int64
+	target     target.Target
+	meter      *meter
+	unreported int64
 }
 
 func (j *job) advance(cost int64) {
-	if j.done += cost; j.Progress != nil && (j.done-j.reported >= stepsPerReport || j.done == j.total) {
-		j.reported = j.done
-		j.Progress(j.done, j.total)
+	if j.unreported += cost; j.unreported >= stepsPerReport {
+		j.meter.add(j.unreported)
+		j.unreported = 0
 	}
 }
 

@@ -7,8 +7,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/thermocline/thermocline/skipping/internal/curve"
 	"github.com/thermocline/thermocline/skipping/internal/rows"
@@ -20,6 +23,9 @@ const (
 	sortShare, sampleShare, groupShare, bufferShare = 0.45, 0.25, 0.1, 0.05
 
 	largestGroup, largestBuffers = 128 << 20, 64 << 20
+
+	// Partitions are clustered side by side only if each can have this much in all, and for every column.
+	leastMemory, columnMemory = 256 << 20, 6 << 20
 )
 
 // Input is a file of the source.
@@ -41,7 +47,7 @@ type Options struct {
 	Instant string
 
 	Memory int64
-	// Progress, if set, is told how much of the work is done.
+	// Progress, if set, is told how much of the work is done. One call ends before the next begins.
 	Progress func(done, total int64)
 }
 
@@ -56,7 +62,7 @@ type Partition struct {
 }
 
 // Run fills the target. It leaves committing or abandoning it to the caller.
-func Run(ctx context.Context, inputs []Input, to target.Target, options Options) (written []Partition, err error) {
+func Run(ctx context.Context, inputs []Input, to target.Target, options Options) ([]Partition, error) {
 	if err := options.check(); err != nil {
 		return nil, err
 	}
@@ -67,21 +73,46 @@ func Run(ctx context.Context, inputs []Input, to target.Target, options Options)
 	if err := cmp.Or(findColumns(groups, options), shareFiles(groups, options.Files)); err != nil {
 		return nil, err
 	}
-	job := &job{Options: options, target: to}
-	var folders []string
+	var (
+		folders    []string
+		partitions [][]*group
+		total      int64
+		widest     int
+	)
 	for _, g := range groups {
-		job.total, folders = job.total+g.rows*(sampleCost+readCost+writeCost), append(folders, g.folder)
+		if len(folders) == 0 || folders[len(folders)-1] != g.folder {
+			folders, partitions = append(folders, g.folder), append(partitions, nil)
+		}
+		partitions[len(partitions)-1] = append(partitions[len(partitions)-1], g)
+		total, widest = total+g.rows*(sampleCost+readCost+writeCost), max(widest, len(g.shape.Columns))
 	}
-	if err := to.Begin(ctx, slices.Compact(folders)); err != nil {
+	if err := to.Begin(ctx, folders); err != nil {
 		return nil, err
 	}
-	for _, g := range groups {
-		if len(written) == 0 || written[len(written)-1].Folder != g.folder {
-			written = append(written, Partition{Folder: g.folder})
-		}
-		if err := job.cluster(ctx, g, &written[len(written)-1]); err != nil {
-			return nil, err
-		}
+	atOnce := min(runtime.GOMAXPROCS(0), len(partitions), int(max(options.Memory/max(leastMemory, int64(widest)*columnMemory), 1)))
+	options.Memory /= int64(atOnce)
+	return clusterAll(ctx, partitions, atOnce, job{Options: options, target: to, meter: &meter{report: options.Progress, total: total}})
+}
+
+func clusterAll(ctx context.Context, partitions [][]*group, atOnce int, pattern job) ([]Partition, error) {
+	written := make([]Partition, len(partitions))
+	workers, working := errgroup.WithContext(ctx)
+	workers.SetLimit(atOnce)
+	for i := 0; i < len(partitions) && working.Err() == nil; i++ {
+		workers.Go(func() error {
+			j := pattern
+			written[i].Folder = partitions[i][0].folder
+			for _, g := range partitions[i] {
+				if err := j.cluster(working, g, &written[i]); err != nil {
+					return err
+				}
+			}
+			j.meter.add(j.unreported)
+			return nil
+		})
+	}
+	if err := cmp.Or(workers.Wait(), ctx.Err()); err != nil {
+		return nil, err
 	}
 	return written, nil
 }

@@ -234,3 +234,20 @@ func TestNothingLooksCompleteUntilTheEndAndAnInterruptedRunLeavesNothing(t *test
 	require.NoError(t, err)
 	assert.Empty(t, left)
 }
+
+func TestPartitionsSideBySideGiveTheSameCopy(t *testing.T) {
+	source := t.TempDir()
+	for day := range 5 {
+		save(t, filepath.Join(source, fmt.Sprint("dt=", day), "a"), visits(day*700, 700))
+	}
+	options := by(curve.Hilbert, 15, "url", "spent")
+	want := load[visit](t, copyOf(t, source, options))
+	var last, whole int64
+	options.Memory, options.Progress = 4<<30, func(done, total int64) {
+		assert.Greater(t, done, last)
+		last, whole = done, total
+	}
+	assert.Equal(t, want, load[visit](t, copyOf(t, source, options)))
+	assert.Positive(t, whole)
+	assert.Equal(t, whole, last)
+}

@@ -13,6 +13,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -40,6 +41,8 @@ type remoteFolder struct {
 	isClaimed bool
 	// partitions and files are the keys that may have been written. The top is not among the partitions.
 	partitions, files []string
+	// mu guards files.
+	mu sync.Mutex
 }
 
 // Remote returns the target at a key of S3 or HDFS. By default spills go to the system's temporary folder.
@@ -127,7 +130,9 @@ func (t *remoteFolder) Create(folder string, number int) (*os.File, func(context
 			return err
 		}
 		key := path.Join(t.key, folder, fmt.Sprintf("part-%05d-%s.parquet", number, t.run))
+		t.mu.Lock()
 		t.files = append(t.files, key)
+		t.mu.Unlock()
 		return t.put(ctx, key, io.NewSectionReader(file, 0, info.Size()))
 	}, nil
 }

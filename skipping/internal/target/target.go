@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 )
 
-// Target is a place that held no files. Its calls are made in this order, by one goroutine.
+// Target is a place that held no files. Its calls are made in this order, and only files are written side by side.
 type Target interface {
 	// SpillFolder is on this machine.
 	SpillFolder() string
