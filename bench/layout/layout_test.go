@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/thermocline/thermocline/e2e/lab"
 )
 
 // BenchmarkStarSchema has the parts duckdb and trino, with one under each for every query; rewrite; and advise.
