@@ -4,7 +4,7 @@ GOLANGCI_LINT ?= golangci-lint
 # Only the race detector needs cgo. One setting for the rest lets them share what is compiled.
 export CGO_ENABLED = $(if $(findstring -race,$(TESTFLAGS)),1,0)
 
-.PHONY: build demo test lint lab lab-down e2e bench soak package reference
+.PHONY: build demo test fuzz lint lab lab-down e2e bench soak package reference
 
 build:
 	CGO_ENABLED=0 go build -o bin/thermocline ./cmd/thermocline
@@ -15,6 +15,13 @@ demo: build
 PACKAGES ?= ./...
 test:
 	go test $(TESTFLAGS) $(PACKAGES)
+
+# go test fuzzes one target at a time. An input that fails is saved in its package's testdata, where it stays a test.
+FUZZTIME ?= 1m
+fuzz:
+	@for package in $$(go list $(PACKAGES)); do for target in $$(go test -list '^Fuzz' $$package | grep '^Fuzz'); do \
+		echo "== $$package $$target"; go test $(TESTFLAGS) -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) $$package || exit; \
+	done; done
 
 # The linter caches findings with their paths, and misapplies its rules to those of another checkout.
 lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/bin/lint-cache
