@@ -20,7 +20,7 @@ test:
 FUZZTIME ?= 1m
 fuzz:
 	@for package in $$(go list $(PACKAGES)); do for target in $$(go test -list '^Fuzz' $$package | grep '^Fuzz'); do \
-		echo "== $$package $$target"; go test $(TESTFLAGS) -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) $$package || exit; \
+		echo "== $$package $$target"; go test $(TESTFLAGS) -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 20x $$package || exit; \
 	done; done
 
 # The linter caches findings with their paths, and misapplies its rules to those of another checkout.

@@ -62,14 +62,19 @@ func BenchmarkHudiClustering(b *testing.B) {
 	spark(b, atStart, append(statements, fmt.Sprintf("CALL run_clustering(path => 'file://%s')", t.path(table)))...)
 
 	add := report(b, "query|predicted, without bloom filters|read")
-	var read int
 	for i, q := range asked {
-		read = len(t.choose(b, table, q).names)
-		add(q.name, advised[i].Read, read)
+		add(q.name, advised[i].Read, len(t.choose(b, table, q).names))
 	}
-	after := len(t.choose(b, table, query{where: "true"}).names)
-	add("all files", before, after)
-	require.InEpsilon(b, before, after, 0.1, "the number of files")
-	require.Less(b, read, after/4, "the files that a bloom filter leaves of the phone's")
+	live := t.choose(b, table, query{where: "true"}).names
+	add("all files", before, len(live))
+	require.InEpsilon(b, before, len(live), 0.1, "the number of files")
+
+	// Java's writer gives no filter to a column whose dictionary holds all its values.
+	all := "[" + sqlList(t.path(table)+"/", live) + "]"
+	needed := lab.DuckDB(b, fmt.Sprintf(`SELECT file_name FROM parquet_metadata(%s) WHERE path_in_schema = 'c_phone' AND bloom_filter_offset IS NULL
+		UNION SELECT filename FROM read_parquet(%[1]s) WHERE %s;`, all, asked[2].where))
+	fmt.Printf("\n%d files hold the phone or got no filter.\n", len(needed))
+	require.Less(b, len(needed), len(live), "no file got a filter")
+	require.InDelta(b, len(needed), len(t.choose(b, table, asked[2]).names), 3)
 	b.ReportMetric(0, "ns/op")
 }
