@@ -23,8 +23,6 @@ import (
 )
 
 const (
-	markerText = "This is not Parquet, so that no query reads a part of this table. thermocline layout rewrite\n" +
-		"is writing it, or was killed. If none is running, remove the table's whole folder.\n"
 	callsAtOnce = 16
 	// grace lets a write end after an interrupt. One that is cut off may land after it has been removed.
 	grace = 20 * time.Second
@@ -35,7 +33,7 @@ const (
 type remoteFolder struct {
 	store            origin.Writer
 	key, spillFolder string
-	// run is in every file's name, so a file that may or may not have been written is ours to remove.
+	// run is in every file's name and every marker's text, so a file that may or may not have been written is ours to remove.
 	run string
 
 	isClaimed bool
@@ -78,8 +76,6 @@ func (t *remoteFolder) errTaken() error {
 	return fmt.Errorf("another rewrite to %s is running, or was killed; if none is running, remove that folder", t.store.Root().Join(t.key))
 }
 
-func markerIn(folder string) string { return path.Join(folder, table.UnfinishedMarker) }
-
 func (t *remoteFolder) SpillFolder() string { return t.spillFolder }
 
 // Begin looks at the folder again, since reading the source's footers takes a while.
@@ -87,9 +83,7 @@ func (t *remoteFolder) Begin(ctx context.Context, folders []string) error {
 	if err := cmp.Or(checkFolders(folders), t.checkVacant(ctx)); err != nil {
 		return err
 	}
-	mark := func(folder string) error {
-		return t.put(ctx, markerIn(folder), io.NewSectionReader(strings.NewReader(markerText), 0, int64(len(markerText))))
-	}
+	mark := func(folder string) error { return t.put(ctx, markerIn(folder), t.marker()) }
 	err := mark(t.key)
 	if errors.Is(err, origin.ErrExists) {
 		return t.errTaken()
@@ -112,7 +106,16 @@ func (t *remoteFolder) put(ctx context.Context, key string, content *io.SectionR
 	writing, cutOff := context.WithCancel(context.WithoutCancel(ctx))
 	defer cutOff()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(grace, cutOff) })()
-	return t.store.Create(writing, key, content)
+	err := t.store.Create(writing, key, content)
+	if errors.Is(err, origin.ErrExists) {
+		// A write whose answer was lost is sent again, and then meets itself.
+		if found, statErr := t.store.Stat(writing, key); statErr == nil {
+			if isSame, _ := t.resembles(writing, found, content); isSame {
+				return nil
+			}
+		}
+	}
+	return err
 }
 
 // Create returns a file with no name, which a kill does not leave behind.
@@ -166,13 +169,6 @@ func (t *remoteFolder) checkAlone(ctx context.Context) error {
 	return err
 }
 
-func (t *remoteFolder) unmark(ctx context.Context) error {
-	if err := forEach(t.partitions, func(folder string) error { return t.store.Remove(ctx, markerIn(folder)) }); err != nil {
-		return err
-	}
-	return t.store.Remove(ctx, markerIn(t.key))
-}
-
 // Abandon leaves the markers for as long as a file may be there.
 func (t *remoteFolder) Abandon(ctx context.Context) error {
 	if !t.isClaimed {
@@ -183,19 +179,11 @@ func (t *remoteFolder) Abandon(ctx context.Context) error {
 	if err == nil {
 		err = t.unmark(ctx)
 	}
-	if err != nil && t.isUntouched(ctx) {
-		return nil
-	} else if err != nil {
+	if err != nil {
 		return fmt.Errorf("remove what is left in %s: %w", t.store.Root().Join(t.key), err)
 	}
 	t.removeFolders(ctx)
 	return nil
-}
-
-// isUntouched is true where a user who may not write, and so may not remove, was refused at once.
-func (t *remoteFolder) isUntouched(ctx context.Context) bool {
-	_, err := t.store.Stat(ctx, markerIn(t.key))
-	return len(t.files) == 0 && errors.Is(err, origin.ErrNotFound)
 }
 
 // removeFolders is for HDFS, where empty ones would pass for partitions without rows.
