@@ -15,6 +15,8 @@ type Folder struct {
 	mayBeNull bool
 	// typed has its readings other than as a string.
 	typed []Stats
+	// cut, rounded and days are what is left of it as a string that is cast to a literal's type.
+	cut, rounded, days []Stats
 }
 
 // DefaultPartition is Hive's name for the partition of nulls.
@@ -34,6 +36,9 @@ func NewFolder(text string) *Folder {
 		}
 		add(t, BigInt(unscaled.Mul(unscaled, n.exact).Num()))
 	}
+	if isNumber {
+		f.cut, f.rounded = shortened(n.exact)
+	}
 	if float, err := strconv.ParseFloat(text, 64); err == nil && (!isNumber || n.isDouble || n.scale > 0) {
 		add(Type{Kind: Float64}, Float(float))
 		add(Type{Kind: Float32}, Float(float64(float32(float))))
@@ -41,8 +46,10 @@ func NewFolder(text string) *Folder {
 	if m, ok := parseMoment(text); ok {
 		at := m.clock.Add(-m.offset)
 		nanoseconds := plus(Time(at.Unix(), int64(time.Second)).BigInt(), int64(at.Nanosecond()))
-		if m.isDate {
-			add(Type{Kind: Date}, Int(at.Unix()/int64(day.Seconds())))
+		if date := Exactly(Type{Kind: Date}, Int(m.clock.Truncate(day).Unix()/int64(day.Seconds()))); m.isDate {
+			f.typed = append(f.typed, date)
+		} else {
+			f.days = []Stats{date}
 		}
 		if add(Type{Kind: Timestamp}, nanoseconds); m.hasOffset {
 			add(Type{Kind: Instant}, nanoseconds)
@@ -57,6 +64,13 @@ func NewFolder(text string) *Folder {
 
 // castable matches the strings that some engine may turn into a number, a time or a truth.
 var castable = regexp.MustCompile(`(?i)^\s*(?:[-+.\d]|(?:nan|inf|infinity|epoch|now|today|tomorrow|yesterday|t|f|y|n|yes|no|true|false)\s*$)`)
+
+var (
+	plainlySpelled = regexp.MustCompile(`^(?:0|-?[1-9]\d*|\d{4}-\d\d-\d\d(?: \d\d:\d\d:\d\d)?|true|false)$`)
+	// typedByDuckDB matches the integers and dates that are not read here, such as 0x10 and 24-01-02.
+	typedByDuckDB = regexp.MustCompile(`(?i)^\s*(?:0x[\da-f_]+|0b[01_]+|epoch|-?\d+[-/]\d\d?[-/]\d\d?(?:[ T]\d\d?:.*)?)\s*$`)
+	digit         = regexp.MustCompile(`\d`)
+)
 
 func (f *Folder) mayPass(t *test) bool {
 	isNullOnly := f.text == DefaultPartition
@@ -74,10 +88,11 @@ func (f *Folder) mayPass(t *test) bool {
 	case isNullOnly:
 		// Hive lets a query name that partition.
 		return isText && t.op == in && !t.negated && t.mayPass(&asText)
-	case isText && t.mayPass(&asText):
+	case isText && t.mayPass(&asText), f.mayPassOnceCast(t):
 		return true
 	case t.op == hasPrefix:
-		return false
+		// Spark spells a typed value anew: month=09 is LIKE '9%'.
+		return len(f.typed) > 0 && !plainlySpelled.MatchString(f.text)
 	case !isText && len(f.typed) == 0:
 		return !f.mayBeNull
 	}
@@ -89,8 +104,13 @@ func (f *Folder) mayPass(t *test) bool {
 			}
 		}
 	}
-	if anyFits || len(f.typed) == 0 {
+	if anyFits {
 		return false
+	} else if len(f.typed) == 0 {
+		// Among values of one pattern, the text's order is right.
+		return typedByDuckDB.MatchString(f.text) && slices.ContainsFunc(t.literals, func(l literal) bool {
+			return castable.MatchString(l.text) && digit.ReplaceAllString(l.text, "0") != digit.ReplaceAllString(f.text, "0")
+		})
 	}
 	return !isText || slices.ContainsFunc(t.literals, func(l literal) bool { return castable.MatchString(l.text) })
 }

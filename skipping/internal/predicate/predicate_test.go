@@ -102,12 +102,19 @@ func TestWhatIsKeptAndWhatIsRuledOut(t *testing.T) {
 		"instants": {noon,
 			"x < TIMESTAMP '2024-01-02 01:00:00'; x = '2024-01-02T14:30:00+02:00'; x = TIMESTAMP '2024-01-02 01:00:00 UTC'",
 			"x < '2024-01-01'; x = '2024-01-02T12:30:00+02:00'; x > TIMESTAMPTZ '2024-01-02 13:00:00Z'"},
-		"a folder of digits": {folder("09"), "x = 9; x = '09'; x = '9'; x < '1'; x > '8'; x = '0x9'; x LIKE '0%'", "x = 10; x = '10'; x = 'abc'; x IS NULL; x > 9"},
+		"a folder of digits": {folder("09"), "x = 9; x = '09'; x = '9'; x < '1'; x > '8'; x = '0x9'; x LIKE '0%'; x LIKE '9%'; x NOT LIKE '0%'", "x = 10; x = '10'; x = 'abc'; x IS NULL; x > 9"},
 		"a folder of a date": {folder("2024-01-02"),
 			"x = DATE '2024-01-02'; x = '2024-1-2'; x = 20240102; x LIKE '2024-01%'", "x = '2024-01-03'; x < DATE '2024-01-02'; x >= '2024-02'; x LIKE '2023%'; x <> '2024-01-02'"},
-		"a folder of text": {folder("a/b"), "x = 'a/b'; x = 1; x IS NOT NULL", "x = 'a'; x <> 'a/b'; x = '1'"},
-		"Hive's null":      {folder(DefaultPartition), "x IS NULL; x = '" + DefaultPartition + "'", "x IS NOT NULL; x <> 'a'; x = 1; NOT x > 1"},
-		"DuckDB's null":    {folder("NULL"), "x IS NULL; x = 'NULL'; x IS NOT NULL", "x = 'a'; x = 1"},
+		"a folder of a fraction": {folder("1.54"), "x = 1.54; x = 1.5; x IN (2, 3); x = 1; x <= 1", "x = 1.6; x = 3; x >= 2; x > 1.6; x < 1; x = '2'; x = '1'"},
+		"a negative fraction":    {folder("-15e-1"), "x = -1.5; x = -2; x = -1", "x = 0; x = -3; x <= -2"},
+		"a folder of an hour": {folder("1969-01-02 10:00:00"),
+			"x = DATE '1969-01-02'; x <= DATE '1969-01-02'", "x = DATE '1969-01-03'; x < DATE '1969-01-02'; x < TIMESTAMP '1969-01-02 09:00:00'; x LIKE '1970%'"},
+		"a folder of a short year": {folder("24-01-02"), "x = '24-01-02'; x = '24-1-2'; x < '2000-01-01'", "x = '24-01-03'; x < '24-01-02'; x = 'abc'"},
+		"a folder in hexadecimal":  {folder("0x10"), "x = '16'; x = 16", "x = '0x11'"},
+		"a day and an hour":        {folder("2024-01-02-10"), "x = DATE '2024-01-02'", "x = '2024-01-02-11'; x < '2024-01-02'"},
+		"a folder of text":         {folder("a/b"), "x = 'a/b'; x = 1; x IS NOT NULL", "x = 'a'; x <> 'a/b'; x = '1'"},
+		"Hive's null":              {folder(DefaultPartition), "x IS NULL; x = '" + DefaultPartition + "'", "x IS NOT NULL; x <> 'a'; x = 1; NOT x > 1"},
+		"DuckDB's null":            {folder("NULL"), "x IS NULL; x = 'NULL'; x IS NOT NULL", "x = 'a'; x = 1"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			for want, list := range map[bool]string{true: c.kept, false: c.ruledOut} {
