@@ -137,7 +137,11 @@ func (s *session) load(ctx context.Context, request operate.WorkRequest, only co
 		rows.Add(report.Node, report.Address, int(report.Files), render.Bytes(report.Bytes), report.Fault)
 	}
 	if !slices.ContainsFunc(reports, func(p nodeapi.Progress) bool { return p.Files > 0 || p.Fault != "" }) {
-		s.tell("Nothing was loaded: the location holds no data file that the nodes admit.")
+		kind := "data"
+		if only.Where != "" {
+			kind = "matching"
+		}
+		s.tell("Nothing was loaded: the location holds no %s file that the nodes admit.", kind)
 	}
 	return s.conclude(rows, reports)
 }

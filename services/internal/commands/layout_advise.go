@@ -128,6 +128,9 @@ func adviceText(advice *skipping.Advice, source string, files int) []string {
 		return append(lines, "", "Recommended: leave the table as it is. No order and no bloom filter would save a fifth of what is read.")
 	}
 	lines = append(lines, "", fmt.Sprintf("Recommended: %s by %s.", orderNames[string(best.Curve)], strings.Join(best.By, ", ")))
+	if len(advice.Blooms) > 0 {
+		lines = append(lines, "That choice counts bloom filters, which the figures above leave out.")
+	}
 	command := fmt.Sprintf("  thermocline layout rewrite %s TARGET --by %s --curve %s", shellWord(source), shellWord(strings.Join(best.By, ",")), best.Curve)
 	if files > 0 {
 		command += fmt.Sprint(" --files ", files)
