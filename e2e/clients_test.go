@@ -37,11 +37,7 @@ func TestPythonClients(t *testing.T) {
 
 func TestSpark(t *testing.T) {
 	t.Parallel()
-	script := lab.Java(t, "jdk", "-Xmx1g", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC",
-		"--add-opens=java.base/java.nio=ALL-UNNAMED", "--add-opens=java.base/sun.nio.ch=ALL-UNNAMED",
-		"-cp", filepath.Join(lab.Install(t, "spark"), "*"), clientFile(t, "WithSpark.java"))
-	script.Env = append(script.Env, "SPARK_LOCAL_IP=127.0.0.1")
-	compareWithMinIO(t, script, "http")
+	compareWithMinIO(t, lab.Spark(t, []string{"spark"}, clientFile(t, "WithSpark.java")), "http")
 }
 
 func clientFile(t *testing.T, name string) string {

@@ -191,11 +191,9 @@ func TestNoFileThatSparkMatchesIsDropped(t *testing.T) {
 	require.NoError(t, os.WriteFile(work+"/answers", []byte(answers(all, "")), 0o600))
 	program, err := filepath.Abs("testdata/AskSpark.java")
 	require.NoError(t, err)
-	spark := lab.Java(t, "jdk", "-Xmx1g", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC",
-		"--add-opens=java.base/java.nio=ALL-UNNAMED", "--add-opens=java.base/sun.nio.ch=ALL-UNNAMED", "--add-opens=java.base/sun.util.calendar=ALL-UNNAMED",
-		"-cp", filepath.Join(lab.Install(t, "spark"), "*"), program, source, work+"/spark", work+"/answers", work+"/list")
+	spark := lab.Spark(t, []string{"spark"}, program, source, work+"/spark", work+"/answers", work+"/list")
 	var complaints bytes.Buffer
-	spark.Env, spark.Stderr = append(spark.Env, "SPARK_LOCAL_IP=127.0.0.1"), &complaints
+	spark.Stderr = &complaints
 	output, err := spark.Output()
 	require.NoError(t, err, "%.5000s", &complaints)
 

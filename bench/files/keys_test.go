@@ -23,13 +23,7 @@ func BenchmarkRecordKey(b *testing.B) {
 	folder := filepath.Join(b.TempDir(), "keys")
 	program, err := filepath.Abs("testdata/Keys.java")
 	require.NoError(b, err)
-	args := []string{"-Xmx1g", "-XX:TieredStopAtLevel=1", "-cp", lab.Install(b, "hudi-spark") + "/*:" + lab.Install(b, "hudi-1.1.1") + "/*"}
-	for _, name := range []string{"java.nio", "sun.nio.ch", "java.lang", "java.lang.invoke", "java.util"} {
-		args = append(args, "--add-opens=java.base/"+name+"=ALL-UNNAMED")
-	}
-	spark := lab.Java(b, "jdk", append(args, program, folder)...)
-	spark.Env = append(spark.Env, "SPARK_LOCAL_IP=127.0.0.1")
-	output, err := spark.CombinedOutput()
+	output, err := lab.Spark(b, []string{"hudi-spark", "hudi-1.1.1"}, program, folder).CombinedOutput()
 	require.NoError(b, err, "%s", output)
 
 	const lookups, rows = 200, 80_000

@@ -21,16 +21,11 @@ const smallKeyFilters = "SET hoodie.index.bloom.num_entries=2000"
 func spark(b *testing.B, settings []string, statements ...string) {
 	script, err := filepath.Abs("testdata/Cluster.java")
 	require.NoError(b, err)
-	args := []string{"-Xmx2g", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", lab.Install(b, "hudi-spark") + "/*:" + lab.Install(b, "hudi-1.1.1") + "/*"}
-	for _, name := range strings.Fields("java.lang java.lang.invoke java.io java.net java.nio java.util java.util.concurrent sun.nio.ch sun.util.calendar") {
-		args = append(args, "--add-opens=java.base/"+name+"=ALL-UNNAMED")
-	}
+	var args []string
 	for _, setting := range settings {
 		args = append(args, "-D"+setting)
 	}
-	command := lab.Java(b, "jdk", append(append(args, script), statements...)...)
-	command.Env = append(command.Env, "SPARK_LOCAL_IP=127.0.0.1")
-	output, err := command.CombinedOutput()
+	output, err := lab.Spark(b, []string{"hudi-spark", "hudi-1.1.1"}, append(append(args, script), statements...)...).CombinedOutput()
 	require.NoError(b, err, "%s", output[max(len(output)-6000, 0):])
 }
 

@@ -39,7 +39,7 @@ func report(b *testing.B, heading string) (add func(cells ...any)) {
 // timeQueries gives the engine each clustered layout's list of files. It gets all of the unclustered
 // table, as it would today, and once more all of Hilbert's, to show what it skips by itself.
 func (t tables) timeQueries(b *testing.B, run engine) {
-	add := report(b, "query|rows|files: unclustered|linear|zorder|hilbert|fewer|filtered|ms: unclustered|linear|zorder|hilbert|faster|filtered|hilbert, no list|listing")
+	add := report(b, "query|rows|files: unclustered|linear|zorder|hilbert|fewer|advised|ms: unclustered|linear|zorder|hilbert|faster|advised|hilbert, no list|listing")
 	variants := append(slices.Clone(layouts), "hilbert")
 	for _, q := range queries {
 		b.Run(q.name, func(b *testing.B) {
@@ -110,14 +110,12 @@ func (t tables) advise(b *testing.B, layout string, asked []query) (rows []advis
 	return slices.DeleteFunc(rows, func(row advised) bool { return !row.Recommended }), took
 }
 
-// checkAdvice makes the layout that is recommended for the 13 queries, and counts what they read of it.
+// checkAdvice sets what was predicted of the recommended layout beside what the 13 queries read of it.
 func (t tables) checkAdvice(b *testing.B) {
 	rows, took := t.advise(b, unclustered, queries)
-	made := tables{t.program, b.TempDir()}
-	t.rewrite(b, made.path(rows[0].Layout), "--by", rows[0].By, "--curve", rows[0].Layout)
 	add := report(b, "query|predicted|read")
 	for i, q := range queries {
-		add(q.name, rows[i].Read, len(made.choose(b, rows[0].Layout, q).names))
+		add(q.name, rows[i].Read, len(t.choose(b, asAdvised, q).names))
 	}
 	fmt.Printf("\nIn %.1f s, the advice was %s order by %s.\n", took.Seconds(), rows[0].Layout, rows[0].By)
 	b.ReportMetric(0, "ns/op")

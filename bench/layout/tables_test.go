@@ -34,17 +34,10 @@ const (
 	clusteredBy = "s_city,c_city,p_brand,lo_discount"
 )
 
-// filtered is Hilbert order with bloom filters on the regions, which the order of the cities does not follow.
-const filtered = "filtered"
+// asAdvised is the layout that is recommended for the 13 queries, on columns of its own.
+const asAdvised = "advised"
 
-var layouts = []string{unclustered, "linear", "zorder", "hilbert", filtered}
-
-func rewriteFlags(layout string) []string {
-	if layout == filtered {
-		return append(rewriteFlags("hilbert"), "--bloom", "s_region,c_region")
-	}
-	return []string{"--by", clusteredBy, "--curve", layout}
-}
+var layouts = []string{unclustered, "linear", "zorder", "hilbert", asAdvised}
 
 // tables is the flat table in each layout.
 type tables struct {
@@ -64,7 +57,12 @@ func newTables(b *testing.B) tables {
 	var rewrites errgroup.Group
 	for _, layout := range layouts {
 		if _, err := os.Stat(t.path(layout)); err != nil {
-			command := lab.Command(b, t.program, append([]string{"layout", "rewrite", t.path(unclustered), t.path(layout)}, rewriteFlags(layout)...)...)
+			by, curve := clusteredBy, layout
+			if layout == asAdvised {
+				rows, _ := t.advise(b, unclustered, queries)
+				by, curve = rows[0].By, rows[0].Layout
+			}
+			command := lab.Command(b, t.program, "layout", "rewrite", t.path(unclustered), t.path(layout), "--by", by, "--curve", curve)
 			command.Stderr = os.Stderr
 			rewrites.Go(command.Run)
 		}

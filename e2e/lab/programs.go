@@ -41,6 +41,21 @@ func Java(t testing.TB, jdk string, args ...string) *exec.Cmd {
 	return command
 }
 
+// Spark returns a JVM that can run it, with the jars of the named programs.
+func Spark(t testing.TB, programs []string, args ...string) *exec.Cmd {
+	t.Helper()
+	var jars []string
+	for _, program := range programs {
+		jars = append(jars, filepath.Join(Install(t, program), "*"))
+	}
+	command := Java(t, "jdk", "-Xmx2g", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", strings.Join(jars, ":"))
+	for name := range strings.FieldsSeq("java.lang java.lang.invoke java.io java.net java.nio java.util java.util.concurrent java.util.concurrent.atomic sun.nio.ch sun.util.calendar") {
+		command.Args = append(command.Args, "--add-opens=java.base/"+name+"=ALL-UNNAMED")
+	}
+	command.Args, command.Env = append(command.Args, args...), append(command.Env, "SPARK_LOCAL_IP=127.0.0.1")
+	return command
+}
+
 func inModule(t testing.TB, names ...string) string {
 	t.Helper()
 	root, err := moduleRoot()

@@ -31,13 +31,7 @@ func sparkSteps(t *testing.T, name string) []string {
 	if _, err := os.Stat(filepath.Join(out, name)); err != nil {
 		source, err := filepath.Abs("testdata/Tables.java")
 		require.NoError(t, err)
-		args := []string{"-Xmx2g", "-cp", lab.Install(t, "hudi-spark") + "/*:" + lab.Install(t, "hudi-"+sparkTables[name]) + "/*"}
-		for opened := range strings.FieldsSeq("java.lang java.lang.invoke java.io java.net java.nio java.util java.util.concurrent java.util.concurrent.atomic sun.nio.ch sun.util.calendar") {
-			args = append(args, "--add-opens=java.base/"+opened+"=ALL-UNNAMED")
-		}
-		spark := lab.Java(t, "jdk", append(args, source, out, name)...)
-		spark.Env = append(spark.Env, "SPARK_LOCAL_IP=127.0.0.1")
-		output, err := spark.CombinedOutput()
+		output, err := lab.Spark(t, []string{"hudi-spark", "hudi-" + sparkTables[name]}, source, out, name).CombinedOutput()
 		require.NoError(t, err, "%s", output)
 	}
 	return stepsIn(t, filepath.Join(out, name))

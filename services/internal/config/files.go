@@ -45,7 +45,7 @@ type Engine struct{ Name string }
 
 // Flags defines the settings.
 func (e *Engine) Flags(flags *pflag.FlagSet) {
-	one(flags, &e.Name, "for", "ENGINE", "", oneOf("duckdb", "spark", "trino"), "print the files as duckdb or spark takes them, or a clause for trino")
+	one(flags, &e.Name, "for", "ENGINE", "", oneOf("duckdb", "spark", "trino"), "print the files as duckdb or spark takes them, or a clause for trino, in place of --output")
 }
 
 // FilterCache says where bloom filters are kept.

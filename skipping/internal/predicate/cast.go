@@ -31,3 +31,15 @@ func (f *Folder) mayPassOnceCast(t *test) bool {
 	// DuckDB casts only for =, <> and IN.
 	return passes(f.days, dateForm) || passes(f.cut, numberForm) || t.op == in && passes(f.rounded, numberForm)
 }
+
+// mayPassAsSpelled allows for Spark, which may compare a typed value or a number as a string, and then spells it anew.
+func (f *Folder) mayPassAsSpelled(t *test) bool {
+	isRespelled := (len(f.typed) > 0 || typedElsewhere.MatchString(f.text)) && !plainlySpelled.MatchString(f.text)
+	switch {
+	case t.op == hasPrefix: // month=09 is LIKE '9%'
+		return isRespelled
+	case t.hasString && slices.ContainsFunc(t.literals, func(l literal) bool { return l.form != stringForm }):
+		return true
+	}
+	return t.op == in && t.negated && (isRespelled || !slices.ContainsFunc(t.literals, func(l literal) bool { return l.text == f.text }))
+}

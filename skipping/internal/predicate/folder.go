@@ -67,9 +67,9 @@ var castable = regexp.MustCompile(`(?i)^\s*(?:[-+.\d]|(?:nan|inf|infinity|epoch|
 
 var (
 	plainlySpelled = regexp.MustCompile(`^(?:0|-?[1-9]\d*|\d{4}-\d\d-\d\d(?: \d\d:\d\d:\d\d)?|true|false)$`)
-	// typedByDuckDB matches the integers and dates that are not read here, such as 0x10 and 24-01-02.
-	typedByDuckDB = regexp.MustCompile(`(?i)^\s*(?:0x[\da-f_]+|0b[01_]+|epoch|-?\d+[-/]\d\d?[-/]\d\d?(?:[ T]\d\d?:.*)?)\s*$`)
-	digit         = regexp.MustCompile(`\d`)
+	// typedElsewhere matches the numbers and dates that only an engine reads, such as 0x10, Java's 1.5f and 24-01-02.
+	typedElsewhere = regexp.MustCompile(`(?i)^\s*(?:0x[\da-f_]+|0b[01_]+|[-+]?[\d.]+(?:e[-+]?\d+)?[df]|epoch|-?\d+[-/ \\]\d\d?[-/ \\]\d\d?(?:[ T]\d\d?:.*)?)\s*$`)
+	digit          = regexp.MustCompile(`\d`)
 )
 
 func (f *Folder) mayPass(t *test) bool {
@@ -88,13 +88,12 @@ func (f *Folder) mayPass(t *test) bool {
 	case isNullOnly:
 		// Hive lets a query name that partition.
 		return isText && t.op == in && !t.negated && t.mayPass(&asText)
-	case isText && t.mayPass(&asText), f.mayPassOnceCast(t):
+	case isText && t.mayPass(&asText), f.mayPassOnceCast(t), f.mayPassAsSpelled(t):
 		return true
 	case t.op == hasPrefix:
-		// Spark spells a typed value anew: month=09 is LIKE '9%'.
-		return len(f.typed) > 0 && !plainlySpelled.MatchString(f.text)
+		return false
 	case !isText && len(f.typed) == 0:
-		return !f.mayBeNull
+		return !f.mayBeNull || t.negated
 	}
 	anyFits := false
 	for i := range f.typed {
@@ -108,7 +107,7 @@ func (f *Folder) mayPass(t *test) bool {
 		return false
 	} else if len(f.typed) == 0 {
 		// Among values of one pattern, the text's order is right.
-		return typedByDuckDB.MatchString(f.text) && slices.ContainsFunc(t.literals, func(l literal) bool {
+		return typedElsewhere.MatchString(f.text) && slices.ContainsFunc(t.literals, func(l literal) bool {
 			return castable.MatchString(l.text) && digit.ReplaceAllString(l.text, "0") != digit.ReplaceAllString(f.text, "0")
 		})
 	}

@@ -109,12 +109,16 @@ func TestWhatIsKeptAndWhatIsRuledOut(t *testing.T) {
 		"a negative fraction":    {folder("-15e-1"), "x = -1.5; x = -2; x = -1", "x = 0; x = -3; x <= -2"},
 		"a folder of an hour": {folder("1969-01-02 10:00:00"),
 			"x = DATE '1969-01-02'; x <= DATE '1969-01-02'", "x = DATE '1969-01-03'; x < DATE '1969-01-02'; x < TIMESTAMP '1969-01-02 09:00:00'; x LIKE '1970%'"},
-		"a folder of a short year": {folder("24-01-02"), "x = '24-01-02'; x = '24-1-2'; x < '2000-01-01'", "x = '24-01-03'; x < '24-01-02'; x = 'abc'"},
-		"a folder in hexadecimal":  {folder("0x10"), "x = '16'; x = 16", "x = '0x11'"},
-		"a day and an hour":        {folder("2024-01-02-10"), "x = DATE '2024-01-02'", "x = '2024-01-02-11'; x < '2024-01-02'"},
-		"a folder of text":         {folder("a/b"), "x = 'a/b'; x = 1; x IS NOT NULL", "x = 'a'; x <> 'a/b'; x = '1'"},
-		"Hive's null":              {folder(DefaultPartition), "x IS NULL; x = '" + DefaultPartition + "'", "x IS NOT NULL; x <> 'a'; x = 1; NOT x > 1"},
-		"DuckDB's null":            {folder("NULL"), "x IS NULL; x = 'NULL'; x IS NOT NULL", "x = 'a'; x = 1"},
+		"a folder of a short year":  {folder("24-01-02"), "x = '24-01-02'; x = '24-1-2'; x < '2000-01-01'", "x = '24-01-03'; x < '24-01-02'; x = 'abc'"},
+		"a folder of Java's":        {folder("7d"), "x = '7'; x = '7d'; x LIKE '7.0%'; x <> '7d'", "x = '1d'; x = 'abc'"},
+		"a folder of a spaced date": {folder("2024 01 02"), "x = '2024-01-02'", "x = '2024 01 03'"},
+		"a folder of an integer":    {folder("9"), "x NOT IN (9.0, 1); x BETWEEN '2024' AND 9", "x <> 9; x NOT IN ('9', '1'); x BETWEEN 1 AND 8"},
+		"one day":                   {Exactly(Type{Kind: Date}, Int(1)), "x NOT IN ('1970-1-2')", "x <> DATE '1970-01-02'; x IN ('1970-1-3')"},
+		"a folder in hexadecimal":   {folder("0x10"), "x = '16'; x = 16", "x = '0x11'"},
+		"a day and an hour":         {folder("2024-01-02-10"), "x = DATE '2024-01-02'", "x = '2024-01-02-11'; x < '2024-01-02'"},
+		"a folder of text":          {folder("a/b"), "x = 'a/b'; x = 1; x IS NOT NULL", "x = 'a'; x <> 'a/b'; x = '1'"},
+		"Hive's null":               {folder(DefaultPartition), "x IS NULL; x = '" + DefaultPartition + "'", "x IS NOT NULL; x <> 'a'; x = 1; NOT x > 1"},
+		"DuckDB's null":             {folder("NULL"), "x IS NULL; x = 'NULL'; x IS NOT NULL; x NOT IN (1, 2)", "x = 'a'; x = 1"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			for want, list := range map[bool]string{true: c.kept, false: c.ruledOut} {

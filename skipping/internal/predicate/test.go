@@ -107,8 +107,12 @@ func (t *test) mayBeTrue(columns []Stats) bool {
 	return t.mayCompareAsText(column.Type) && !column.NoValues || t.mayPass(column)
 }
 
-// mayCompareAsText allows for a table whose column has become a string since the file was written with numbers.
+// mayCompareAsText allows for a table whose column has become a string since the file was written with numbers,
+// and for Spark's NOT IN, which spells a time in its own way beside a string.
 func (t *test) mayCompareAsText(stored Type) bool {
+	if stored.Kind == Date || stored.Kind == Timestamp || stored.Kind == Instant {
+		return t.hasString && t.op == in && t.negated
+	}
 	return t.hasString && (t.op != in || t.negated) && stored.Kind >= Integer && stored.Kind <= Float64
 }
 
