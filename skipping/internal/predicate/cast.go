@@ -38,7 +38,7 @@ func (f *Folder) mayPassAsSpelled(t *test) bool {
 	switch {
 	case t.op == hasPrefix: // month=09 is LIKE '9%'
 		return isRespelled
-	case t.hasString && slices.ContainsFunc(t.literals, func(l literal) bool { return l.form != stringForm }):
+	case slices.ContainsFunc(t.literals, func(l literal) bool { return l.form != t.literals[0].form }): // each may have the column cast its own way
 		return true
 	}
 	return t.op == in && t.negated && (isRespelled || !slices.ContainsFunc(t.literals, func(l literal) bool { return l.text == f.text }))

@@ -108,7 +108,7 @@ func TestWhatIsKeptAndWhatIsRuledOut(t *testing.T) {
 		"a folder of a fraction": {folder("1.54"), "x = 1.54; x = 1.5; x IN (2, 3); x = 1; x <= 1", "x = 1.6; x = 3; x >= 2; x > 1.6; x < 1; x = '2'; x = '1'"},
 		"a negative fraction":    {folder("-15e-1"), "x = -1.5; x = -2; x = -1", "x = 0; x = -3; x <= -2"},
 		"a folder of an hour": {folder("1969-01-02 10:00:00"),
-			"x = DATE '1969-01-02'; x <= DATE '1969-01-02'", "x = DATE '1969-01-03'; x < DATE '1969-01-02'; x < TIMESTAMP '1969-01-02 09:00:00'; x LIKE '1970%'"},
+			"x = DATE '1969-01-02'; x <= DATE '1969-01-02'; x BETWEEN TIMESTAMP '1969-01-02 09:00:00' AND DATE '1969-01-02'", "x = DATE '1969-01-03'; x < DATE '1969-01-02'; x < TIMESTAMP '1969-01-02 09:00:00'; x LIKE '1970%'"},
 		"a folder of a short year":  {folder("24-01-02"), "x = '24-01-02'; x = '24-1-2'; x < '2000-01-01'", "x = '24-01-03'; x < '24-01-02'; x = 'abc'"},
 		"a folder of Java's":        {folder("7d"), "x = '7'; x = '7d'; x LIKE '7.0%'; x <> '7d'", "x = '1d'; x = 'abc'"},
 		"a folder of a spaced date": {folder("2024 01 02"), "x = '2024-01-02'", "x = '2024 01 03'"},
