@@ -11,8 +11,12 @@ import (
 	"github.com/thermocline/thermocline/skipping/internal/predicate"
 )
 
-// NoNaNKey is the key under which a writer lists, in JSON, the float columns that hold no NaN.
-const NoNaNKey = "thermocline.no_nan"
+const (
+	// WriterName and WriterVersion sign the files of a rewrite. The version is that of the keys in their footers.
+	WriterName, WriterVersion = "thermocline", "1"
+	// NoNaNKey is the key under which such a file lists, in JSON, the float columns that hold no NaN.
+	NoNaNKey = "thermocline.no_nan"
+)
 
 // Footer describes one file. Its strings share the memory of the whole footer.
 type Footer struct {
@@ -60,8 +64,10 @@ func (f *Footer) describe(metadata fileMetadata) error {
 		f.Rows += group.Rows
 	}
 	var noNaN []string
-	_ = json.Unmarshal([]byte(f.Metadata[NoNaNKey]), &noNaN) // without the list, any column may hold NaN
 	by := parseWriter(metadata.CreatedBy)
+	if by.listsNoNaN {
+		_ = json.Unmarshal([]byte(f.Metadata[NoNaNKey]), &noNaN) // without the list, any column may hold NaN
+	}
 	for i := range f.Columns {
 		column := &f.Columns[i]
 		column.Stats = predicate.Stats{Type: column.Type, NoNulls: true, NoValues: true}

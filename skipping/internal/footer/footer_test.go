@@ -70,6 +70,17 @@ func TestWhatIsTrusted(t *testing.T) {
 	}
 }
 
+// pyarrow carries a footer's keys over to whatever it makes of the table.
+func TestOnlyOurOwnListOfColumnsWithoutNaNCounts(t *testing.T) {
+	for by, want := range map[[2]string]bool{{WriterName, WriterVersion}: true, {WriterName, "2"}: false, {"parquet-cpp-arrow", "21.0.0"}: false} {
+		var file bytes.Buffer
+		require.NoError(t, parquet.Write(&file, []struct{ X float64 }{{1}}, parquet.CreatedBy(by[0], by[1], ""), parquet.KeyValueMetadata(NoNaNKey, `["X"]`)))
+		read, err := Read(bytes.NewReader(file.Bytes()), int64(file.Len()))
+		require.NoError(t, err)
+		assert.Equal(t, want, read.Columns[0].Stats.NoNaN, by)
+	}
+}
+
 func FuzzRead(f *testing.F) {
 	type record struct {
 		ID    int64   `parquet:"id"`

@@ -18,6 +18,8 @@ type writer struct {
 	countsNulls bool
 	// spoilsBinary means that its statistics of strings and long decimals can be wrong.
 	spoilsBinary bool
+	// listsNoNaN means that the list under NoNaNKey is its own. Others copy such keys to files of other rows.
+	listsNoNaN bool
 }
 
 var writerPattern = regexp.MustCompile(`^(\S+) version v?(\d+)(?:\.(\d+))?`)
@@ -33,6 +35,8 @@ func parseWriter(createdBy string) writer {
 	case "parquet-mr":
 		// It has put NaN above all numbers since 1.10. Versions after the last one tried may count NaN instead.
 		return writer{showsNaN: major == 1 && minor >= 10 && minor <= 16, countsNulls: true, spoilsBinary: major == 1 && minor < 8}
+	case WriterName:
+		return writer{listsNoNaN: parts[2] == WriterVersion}
 	case "DuckDB":
 		return writer{showsNaN: major == 1 && minor == 5, countsNulls: true}
 	case "parquet-cpp", "parquet-cpp-arrow":

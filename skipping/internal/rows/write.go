@@ -9,6 +9,8 @@ import (
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/compress"
 	"github.com/parquet-go/parquet-go/compress/zstd"
+
+	"github.com/thermocline/thermocline/skipping/internal/footer"
 )
 
 const (
@@ -68,7 +70,7 @@ func NewWriter(shape *Shape, format Format) (*Writer, error) {
 		blooms = append(blooms, bloom{parquet.SplitBlockFilter(bloomBitsPerValue, shape.Columns[i].path...)})
 	}
 	options := []parquet.WriterOption{
-		parquet.NewSchema("schema", root), parquet.Compression(codec), parquet.BloomFilters(blooms...), parquet.CreatedBy("thermocline", "1", "layout"),
+		parquet.NewSchema("schema", root), parquet.Compression(codec), parquet.BloomFilters(blooms...), parquet.CreatedBy(footer.WriterName, footer.WriterVersion, "layout"),
 		// Every engine reads the first version of pages.
 		parquet.DataPageVersion(1), parquet.DataPageStatistics(false),
 		parquet.PageBufferSize(pageBytes), parquet.DictionaryMaxBytes(dictionaryBytes),
