@@ -73,7 +73,7 @@ func TestATaggedTableWithSnapshotsIsNeverListed(t *testing.T) {
 	s := newSpy(t)
 	n := start(t, admitTagged(t, s, newController().asRead(s)))
 	for i := range 2*origin.MaxPageEntries + 1 {
-		s.Put(fmt.Sprint("ice/data/", i), nil)
+		s.Put(fmt.Sprint("ice/data/", i/100, "/", i), nil) // a page of a walk ends only between folders
 	}
 	s.PutKeys("hive/f", "ice/data/live")
 	for _, key := range []string{"ice", "ice/data", "ice/data/live"} {
