@@ -22,8 +22,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/thermocline/thermocline/e2e/lab"
 	"github.com/thermocline/thermocline/internal/await"
+	"github.com/thermocline/thermocline/internal/lab"
 )
 
 const version = "1.2.3-rc.1"

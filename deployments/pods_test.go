@@ -26,8 +26,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
 
-	"github.com/thermocline/thermocline/e2e/lab"
 	"github.com/thermocline/thermocline/internal/await"
+	"github.com/thermocline/thermocline/internal/lab"
 	"github.com/thermocline/thermocline/internal/metastore/hivetest"
 	"github.com/thermocline/thermocline/internal/origin/origintest"
 	"github.com/thermocline/thermocline/internal/store/storetest"

@@ -15,9 +15,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/thermocline/thermocline/e2e/lab"
 	"github.com/thermocline/thermocline/internal/alluxio/alluxiotest"
 	"github.com/thermocline/thermocline/internal/await"
+	"github.com/thermocline/thermocline/internal/lab"
 	"github.com/thermocline/thermocline/internal/lake"
 	"github.com/thermocline/thermocline/internal/origin/origintest"
 	"github.com/thermocline/thermocline/internal/store/storetest"

@@ -26,8 +26,8 @@ import (
 	"github.com/tidwall/gjson"
 	_ "github.com/trinodb/trino-go-client/trino"
 
-	"github.com/thermocline/thermocline/e2e/lab"
 	"github.com/thermocline/thermocline/internal/await"
+	"github.com/thermocline/thermocline/internal/lab"
 )
 
 // twoFaces makes the lab's Trino look like two coordinators. It fails the test if a poll, a cancel or a

@@ -16,8 +16,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
 
-	"github.com/thermocline/thermocline/e2e/lab"
 	"github.com/thermocline/thermocline/internal/await"
+	"github.com/thermocline/thermocline/internal/lab"
 )
 
 // minio watches one folder of the bucket "lake", behind the cache's back.

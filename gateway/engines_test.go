@@ -14,9 +14,9 @@ import (
 	"github.com/tidwall/gjson"
 	"golang.org/x/crypto/bcrypt"
 
-	"github.com/thermocline/thermocline/e2e/lab"
 	"github.com/thermocline/thermocline/gateway/internal/protocol"
 	"github.com/thermocline/thermocline/internal/await"
+	"github.com/thermocline/thermocline/internal/lab"
 )
 
 var ownEngines = flag.Bool("engines", false, "also test against engines that the tests start, which takes minutes")

@@ -11,7 +11,7 @@ import (
 	"github.com/prometheus/procfs"
 	"github.com/stretchr/testify/require"
 
-	"github.com/thermocline/thermocline/e2e/lab"
+	"github.com/thermocline/thermocline/internal/lab"
 )
 
 // awaitCompiler gives a JVM a few seconds to fall idle. On two cores its compiler lags behind the

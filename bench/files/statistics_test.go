@@ -15,8 +15,8 @@ import (
 	"github.com/parquet-go/parquet-go"
 	"github.com/stretchr/testify/require"
 
-	"github.com/thermocline/thermocline/e2e/lab"
 	"github.com/thermocline/thermocline/internal/hudi/huditest"
+	"github.com/thermocline/thermocline/internal/lab"
 	"github.com/thermocline/thermocline/internal/origin/origintest"
 	"github.com/thermocline/thermocline/skipping"
 )

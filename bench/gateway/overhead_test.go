@@ -18,8 +18,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/thermocline/thermocline/bench/internal/child"
-	"github.com/thermocline/thermocline/e2e/lab"
 	"github.com/thermocline/thermocline/internal/await"
+	"github.com/thermocline/thermocline/internal/lab"
 )
 
 // stand is a Trino of the benchmark's own, with the optimising compiler, and a gateway with all its parts on:

@@ -13,8 +13,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/stretchr/testify/require"
 
-	"github.com/thermocline/thermocline/e2e/lab"
 	"github.com/thermocline/thermocline/internal/jobs"
+	"github.com/thermocline/thermocline/internal/lab"
 	"github.com/thermocline/thermocline/internal/lake"
 	"github.com/thermocline/thermocline/internal/nodeapi"
 	"github.com/thermocline/thermocline/internal/retry"

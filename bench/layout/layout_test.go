@@ -12,7 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/thermocline/thermocline/e2e/lab"
+	"github.com/thermocline/thermocline/internal/lab"
 )
 
 // BenchmarkStarSchema has the parts duckdb and trino, with one under each for every query; rewrite; and advise.

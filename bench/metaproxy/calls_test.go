@@ -18,8 +18,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/thermocline/thermocline/e2e/lab"
 	"github.com/thermocline/thermocline/internal/await"
+	"github.com/thermocline/thermocline/internal/lab"
 	"github.com/thermocline/thermocline/internal/metastore/wire"
 )
 

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/thermocline/thermocline/bench/internal/child"
-	"github.com/thermocline/thermocline/e2e/lab"
+	"github.com/thermocline/thermocline/internal/lab"
 )
 
 const ringNodes = 3

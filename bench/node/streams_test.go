@@ -19,7 +19,7 @@ import (
 
 	"github.com/thermocline/thermocline/bench/internal/child"
 	"github.com/thermocline/thermocline/bench/internal/link"
-	"github.com/thermocline/thermocline/e2e/lab"
+	"github.com/thermocline/thermocline/internal/lab"
 	"github.com/thermocline/thermocline/internal/lake"
 	"github.com/thermocline/thermocline/internal/nodeapi"
 	"github.com/thermocline/thermocline/internal/origin/origintest"

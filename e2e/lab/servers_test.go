@@ -20,7 +20,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
 
-	"github.com/thermocline/thermocline/e2e/lab"
+	"github.com/thermocline/thermocline/internal/lab"
 )
 
 func uniqueName() string { return "selftest_" + strings.ToLower(rand.Text()[:10]) }

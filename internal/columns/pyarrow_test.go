@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/thermocline/thermocline/e2e/lab"
 	"github.com/thermocline/thermocline/internal/columns"
+	"github.com/thermocline/thermocline/internal/lab"
 )
 
 func TestPyarrowReadsTheColumnsFromTheirPagesAlone(t *testing.T) {

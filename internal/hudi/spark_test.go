@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/thermocline/thermocline/e2e/lab"
 	"github.com/thermocline/thermocline/internal/hudi/huditest"
+	"github.com/thermocline/thermocline/internal/lab"
 )
 
 var sparkFolder = flag.String("hudi.spark", "", "compare with Spark and the hudi package, on tables in this folder; those that are absent are written, in minutes")

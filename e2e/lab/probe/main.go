@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/thermocline/thermocline/e2e/lab"
+	"github.com/thermocline/thermocline/internal/lab"
 )
 
 const timeout = time.Minute

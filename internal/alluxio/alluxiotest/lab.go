@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/thermocline/thermocline/e2e/lab"
 	"github.com/thermocline/thermocline/internal/alluxio"
+	"github.com/thermocline/thermocline/internal/lab"
 	"github.com/thermocline/thermocline/internal/lake"
 )
 

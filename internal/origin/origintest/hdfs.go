@@ -13,7 +13,7 @@ import (
 	"github.com/colinmarc/hdfs/v2"
 	"github.com/stretchr/testify/require"
 
-	"github.com/thermocline/thermocline/e2e/lab"
+	"github.com/thermocline/thermocline/internal/lab"
 	"github.com/thermocline/thermocline/internal/origin"
 )
 

@@ -5,7 +5,7 @@ package sweep
 import (
 	"testing"
 
-	"github.com/thermocline/thermocline/e2e/lab"
+	"github.com/thermocline/thermocline/internal/lab"
 	"github.com/thermocline/thermocline/internal/store/storetest"
 )
 

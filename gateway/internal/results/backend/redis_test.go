@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/thermocline/thermocline/e2e/lab"
 	"github.com/thermocline/thermocline/gateway/internal/shared"
+	"github.com/thermocline/thermocline/internal/lab"
 )
 
 func TestRedisConforms(t *testing.T) {

@@ -1,4 +1,4 @@
-// Package lab gives tests the addresses of the servers that lab.sh runs, and a
+// Package lab gives tests the addresses of the servers that e2e/lab/lab.sh runs, and a
 // way to query its Trino.
 package lab
 
