@@ -60,6 +60,13 @@ func TestTrinoSkipsWhatTheClauseNames(t *testing.T) {
 		compare(t, finder, skipping.FilesQuery{Target: location}, group, rows, 0.3)
 	}
 
+	// Its footers state no order for these.
+	for _, where := range []string{"s = '😀😀😀'", "d30 < 0"} {
+		selection, err := finder.Files(t.Context(), nil, skipping.FilesQuery{Target: location, Where: where}, nil)
+		require.NoError(t, err)
+		assert.Positive(t, selection.RuledOut.Footers, where)
+	}
+
 	catalog, err := metastore.Open(lab.Setting(t, "METASTORE"), nil, metastore.Options{})
 	require.NoError(t, err)
 	defer func() { assert.NoError(t, catalog.Close()) }()

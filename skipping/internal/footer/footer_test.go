@@ -42,6 +42,8 @@ func TestWhatIsTrusted(t *testing.T) {
 		"strings":                      {text, bounds("a", "b"), ordered, "", "x = 'c'", false},
 		"strings in signed order":      {text, old("a", "ab"), ordered, spark, "x = 'aé'", true},
 		"strings in no stated order":   {text, bounds("a", "b"), nil, "", "x = 'c'", true},
+		"strings of Trino's":           {text, bounds("a", "é"), nil, "parquet-mr-trino version 434-dirty (build n/a)", "x = 'ü'", false},
+		"strings of an old Trino":      {text, bounds("a", "b"), nil, "parquet-mr-trino version 433 (build n/a)", "x = 'c'", true},
 		"an unknown order":             {integer, bounds(one, one), &columnOrder{}, "", "x = 2", true},
 		"a cut string":                 {text, bounds("a", "sixteen letters."), ordered, "", "x = 'sixteen letters. And more'", true},
 		"a string said to be cut":      {text, with(bounds("a", "b"), func(s *statistics) { s.IsMaxExact = thrift.New(false) }), ordered, "", "x = 'bb'", true},

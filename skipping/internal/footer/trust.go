@@ -20,6 +20,8 @@ type writer struct {
 	spoilsBinary bool
 	// listsNoNaN means that the list under NoNaNKey is its own. Others copy such keys to files of other rows.
 	listsNoNaN bool
+	// omitsOrder means that its bounds are in the order of their types, though its footers state none.
+	omitsOrder bool
 }
 
 var writerPattern = regexp.MustCompile(`^(\S+) version v?(\d+)(?:\.(\d+))?`)
@@ -35,6 +37,9 @@ func parseWriter(createdBy string) writer {
 	case "parquet-mr":
 		// It has put NaN above all numbers since 1.10. Versions after the last one tried may count NaN instead.
 		return writer{showsNaN: major == 1 && minor >= 10 && minor <= 16, countsNulls: true, spoilsBinary: major == 1 && minor < 8}
+	case "parquet-mr-trino":
+		// It gathers them with parquet-mr's code. Earlier versions were not tried.
+		return writer{omitsOrder: major >= 434}
 	case WriterName:
 		return writer{listsNoNaN: parts[2] == WriterVersion}
 	case "DuckDB":
@@ -64,7 +69,7 @@ func (c *Column) trust(stored statistics, rows int64, order *columnOrder, by wri
 	isSigned := !c.isBinary() && !c.isUnsigned
 	low, high := stored.Min, stored.Max
 	switch {
-	case c.physical == format.Int96, order == nil && !isSigned, order != nil && !order.OfType.Valid && (!isFloat || !order.IEEE.Valid):
+	case c.physical == format.Int96, order == nil && !isSigned && !by.omitsOrder, order != nil && !order.OfType.Valid && (!isFloat || !order.IEEE.Valid):
 		return s
 	case isSigned && !low.Valid && !high.Valid:
 		low, high = stored.OldMin, stored.OldMax
