@@ -100,6 +100,26 @@ func TestAdviceForetellsWhatARewriteGives(t *testing.T) {
 	}
 }
 
+func TestAFilterPaysForAValueThatMostPartitionsLack(t *testing.T) {
+	t.Parallel()
+	source := writeSales(t, 40, 1, 2000)
+	for _, sample := range []int64{100 << 10, 100 << 20} {
+		advise := func(where string) *skipping.Advice {
+			advice, err := skipping.Advise(t.Context(), skipping.AdviseRequest{Source: source, Where: []string{where}, SampleBytes: sample})
+			require.NoError(t, err)
+			return advice
+		}
+		advice := advise(fmt.Sprint("token = ", tokenOf(4321)))
+		require.Len(t, advice.Blooms, 1)
+		assert.InDelta(t, 40, advice.Blooms[0].Without, 0.01)
+		assert.InDelta(t, 2.5, advice.Blooms[0].With, 1.5)
+
+		advice = advise("city = 'city of 042'")
+		assert.Nil(t, advice.Best, "every day has that city")
+		assert.Contains(t, advice.Notes[len(advice.Notes)-1], "Most partitions have one file")
+	}
+}
+
 func TestAdviceLeavesAGoodLayoutAlone(t *testing.T) {
 	t.Parallel()
 	source := writeSales(t, 2, 8, 50)

@@ -103,6 +103,9 @@ func Advise(ctx context.Context, files []table.File, options Options) (*Advice, 
 	if err := s.sample(ctx); err != nil {
 		return nil, err
 	}
+	if s.Files == 0 && 3*len(s.partitions) > 2*s.today.Files {
+		s.note("Most partitions have one file, whose bounds no order can narrow. Ask for more files to see what they would gain.")
+	}
 	err := s.recommend(ctx, candidates, advice)
 	advice.Notes = s.notes
 	return advice, err
@@ -131,6 +134,8 @@ type column struct {
 	isKnown, isKey bool
 	isLookedUp     bool
 	uses           int
+	// distinct estimates the number of its values in the sampled partitions, if it may get a bloom filter.
+	distinct float64
 }
 
 func newStudy(options Options) *study {

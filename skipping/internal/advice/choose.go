@@ -40,7 +40,7 @@ func (s *study) recommend(ctx context.Context, candidates []int, advice *Advice)
 	var lookedUp []int
 	for c, column := range s.columns {
 		if kind := column.kind.Kind; column.isLookedUp && column.canCluster() && kind != predicate.Boolean && kind != predicate.Timestamp && kind != predicate.Instant {
-			lookedUp = append(lookedUp, c)
+			lookedUp, s.columns[c].distinct = append(lookedUp, c), s.countDistinct(c)
 		}
 	}
 	// With one column, every curve is a plain sort.

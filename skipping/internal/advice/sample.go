@@ -47,9 +47,9 @@ type series struct {
 	// places has each row's index in values, and coordinates each value's place on an axis.
 	places      []int32
 	coordinates []uint32
-	// singles counts the values that only one row has.
-	singles int
 }
+
+func (s *series) count(place int) int { return s.below[place+1] - s.below[place] }
 
 // choosePartitions takes turns among the predicates, so that each gets partitions that it reads.
 func (s *study) choosePartitions(random *rand.Rand) (files int) {
@@ -209,9 +209,7 @@ func newSeries(keys [][]byte) *series {
 	s, scale := &series{below: []int{0}}, rank.New(slices.Clone(keys), curve.Bits(1))
 	for place, key := range distinct {
 		s.values, s.coordinates = append(s.values, predicate.Value(cmp.Or(key, "-")[1:])), append(s.coordinates, scale.Of([]byte(key)))
-		if s.below = append(s.below, s.below[place]+counts[key]); counts[key] == 1 {
-			s.singles++
-		}
+		s.below = append(s.below, s.below[place]+counts[key])
 		counts[key] = place
 	}
 	for _, key := range keys {

@@ -11,13 +11,9 @@ import (
 	"github.com/thermocline/thermocline/skipping/internal/predicate"
 )
 
-const (
-	// A column that is not clustered, and whose sampled values in a file span this share of the
-	// partition's rows, is taken to have the partition's bounds: the file's other rows will reach them.
-	wideSpan = 0.9
-	// falseHits is the share of lookups that a bloom filter lets through in vain.
-	falseHits = 0.01
-)
+// A column that is not clustered, and whose sampled values in a file span this share of the
+// partition's rows, is taken to have the partition's bounds: the file's other rows will reach them.
+const wideSpan = 0.9
 
 // trial is a layout of the sample.
 type trial struct {
@@ -113,7 +109,7 @@ func (t *trial) layout(blooms []int) Layout {
 	}
 	inSample, inTable := make([]Read, len(t.Where)), make([]Read, len(t.Where))
 	for i, part := range t.sampled {
-		t.read(part, t.files[i], blooms, layout.Reads)
+		t.read(i, blooms, layout.Reads)
 		t.addWhole(part, inSample)
 	}
 	for _, part := range t.partitions {
@@ -123,6 +119,10 @@ func (t *trial) layout(blooms []int) Layout {
 	for p, read := range layout.Reads {
 		if layout.Reads[p] = inTable[p]; inSample[p].Files > 0 {
 			layout.Reads[p] = Read{read.Files * inTable[p].Files / inSample[p].Files, read.Share * inTable[p].Share / inSample[p].Share}
+		}
+		// What is looked up is most likely in some file.
+		if len(blooms) > 0 && layout.Reads[p].Files < 1 && inTable[p].Files > 0 {
+			layout.Reads[p] = Read{1, inTable[p].Share / inTable[p].Files}
 		}
 	}
 	return layout
@@ -137,21 +137,27 @@ func (s *study) addWhole(part *partition, reads []Read) {
 	}
 }
 
-func (t *trial) read(part *partition, files []simulatedFile, blooms []int, reads []Read) {
-	chances, found := map[lookup]float64{}, make([]Read, len(reads))
+// read adds what each predicate reads of the sampled partition at an index.
+func (t *trial) read(at int, blooms []int, reads []Read) {
+	part, files := t.sampled[at], t.files[at]
+	chances, found, isWithinBounds := map[lookup]float64{}, make([]Read, len(reads)), make([]bool, len(reads))
 	for f, file := range files {
 		stats := slices.Clone(file.stats)
 		for _, c := range blooms {
 			stats[c].Holds = func(value predicate.Value) bool {
 				sought := lookup{c, value}
 				if chances[sought] == 0 {
-					chances[sought] = part.chanceOf(sought, files)
+					chances[sought] = t.chanceOf(sought, part, files)
 				}
-				return float64(xxh3.HashStringSeed(string(value), uint64(f)))/math.MaxUint64 < chances[sought]
+				return float64(xxh3.HashStringSeed(string(value), uint64(at<<32|f)))/math.MaxUint64 < chances[sought]
 			}
 		}
 		for p := range found {
-			if part.isRead[p] && t.mayMatch(p, stats) {
+			if !part.isRead[p] {
+				continue
+			}
+			isRead := t.mayMatch(p, stats)
+			if isWithinBounds[p] = isWithinBounds[p] || isRead || len(blooms) > 0 && t.mayMatch(p, file.stats); isRead {
 				found[p].Files += 1 / float64(len(files))
 				found[p].Share += float64(file.rows) / float64(part.count)
 			}
@@ -159,39 +165,10 @@ func (t *trial) read(part *partition, files []simulatedFile, blooms []int, reads
 	}
 	for p, read := range found {
 		// What a sample lacks is most likely rare and not absent.
-		if read.Files == 0 && part.isRead[p] && int64(part.count) < part.rows {
+		if !isWithinBounds[p] && part.isRead[p] && int64(part.count) < part.rows {
 			read = Read{1 / float64(part.planned), 1 / float64(part.planned)}
 		}
 		reads[p].Files += read.Files * float64(part.planned)
 		reads[p].Share += read.Share * float64(part.bytes) / float64(t.bytes)
 	}
-}
-
-type lookup struct {
-	column int
-	value  predicate.Value
-}
-
-// chanceOf estimates how likely a bloom filter is to let a value in, where the bounds do. It takes
-// the value's rows to be spread evenly over such files.
-func (p *partition) chanceOf(sought lookup, files []simulatedFile) float64 {
-	column, sampled := p.series[sought.column], float64(p.count)/float64(p.rows)
-	// Haas and Stokes's estimate of the number of distinct values gives the rows of one that is rare.
-	distinct := float64(len(column.values)) / (1 - (1-sampled)*float64(column.singles)/float64(p.count))
-	rows := min(float64(p.rows)/distinct, 1/sampled)
-	if place, isThere := slices.BinarySearch(column.values[1:], sought.value); isThere {
-		if count := column.below[place+2] - column.below[place+1]; count > 1 {
-			rows = float64(count) / sampled
-		}
-	}
-	var within float64
-	for _, file := range files {
-		if stats := file.stats[sought.column]; !stats.NoValues && (!stats.Bounded || stats.Min <= sought.value && sought.value <= stats.Max) {
-			within += float64(p.planned) / float64(len(files))
-		}
-	}
-	if within <= 1 {
-		return 1
-	}
-	return 1 - (1-falseHits)*math.Pow(1-1/within, rows)
 }
