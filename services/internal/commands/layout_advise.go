@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/thermocline/thermocline/services/internal/config"
@@ -136,7 +137,7 @@ func adviceText(advice *skipping.Advice, source string, files int) []string {
 		command += fmt.Sprint(" --files ", files)
 	}
 	for _, bloom := range advice.Blooms {
-		lines = append(lines, fmt.Sprintf("A bloom filter on %s would pay: its lookups would read %d files in all, and not %d.", bloom.Column, wholeFiles(bloom.With), wholeFiles(bloom.Without)))
+		lines = append(lines, fmt.Sprintf("A bloom filter on %s would pay: its lookups would read %s in all, and not %d.", bloom.Column, english.Plural(wholeFiles(bloom.With), "file", ""), wholeFiles(bloom.Without)))
 	}
 	if len(advice.Blooms) == 0 {
 		lines = append(lines, "No bloom filter would pay.")
