@@ -103,6 +103,7 @@ func Advise(ctx context.Context, files []table.File, options Options) (*Advice, 
 	if err := s.sample(ctx); err != nil {
 		return nil, err
 	}
+	// At under one and a half files a partition, more than half of them have only one.
 	if s.Files == 0 && 3*len(s.partitions) > 2*s.today.Files {
 		s.note("Most partitions have one file, whose bounds no order can narrow. Ask for more files to see what they would gain.")
 	}

@@ -153,11 +153,11 @@ func (t *trial) read(at int, blooms []int, reads []Read) {
 			}
 		}
 		for p := range found {
-			if !part.isRead[p] {
+			if !part.isRead[p] || !t.mayMatch(p, file.stats) {
 				continue
 			}
-			isRead := t.mayMatch(p, stats)
-			if isWithinBounds[p] = isWithinBounds[p] || isRead || len(blooms) > 0 && t.mayMatch(p, file.stats); isRead {
+			isWithinBounds[p] = true
+			if len(blooms) == 0 || t.mayMatch(p, stats) {
 				found[p].Files += 1 / float64(len(files))
 				found[p].Share += float64(file.rows) / float64(part.count)
 			}
